@@ -1,0 +1,171 @@
+"""A task: the classes, the layers above them, and how audio is cut, described and learnt."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from .errors import VoxError, listed
+from .limits import MAX_CLIP_S
+from .spelling import key, plain
+from .text import read_text
+
+PRESETS = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml")) if path.stem != "pyproject"}
+MAX_LAYERS = 16
+RESERVED_COLUMNS = "file path start end speaker group fold label emotion class novelty corpus origin unit role digest folder row source"
+
+Seconds = Annotated[float, Field(ge=0.05, le=MAX_CLIP_S)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Groups = Annotated[
+    dict[str, list[str]],
+    BeforeValidator(lambda names: {str(name): [] for name in names} if isinstance(names, list) else names),
+]
+"""Names, each with the labels that stand under it. A plain list gives the names alone."""
+Effect = Literal["noise", "reverb", "band", "gain", "clip", "shift", "speed", "pitch_shift", "time_stretch"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class Layer(Section):
+    name: str = Field(pattern=r"^\w[\w -]*$")
+    branches: Groups = Field(min_length=2)
+
+
+class Window(Section):
+    seconds: Seconds | None = None
+    """None scores each clip whole."""
+    hop_s: Seconds | None = None
+    pool: Literal["mean", "vote"] = "mean"
+    drop_below_db: float | None = None
+
+
+class FrontEnd(Section):
+    absolute_level: bool = False
+    subtract_noise: bool = False
+    silence_db: float | None = Field(None, le=0)
+    full_band: bool = False
+    loudness_lufs: float | None = Field(None, le=0)
+
+
+class NodeSettings(Section):
+    C: float | None = Field(None, gt=0, le=1e6)
+    kernel: Literal["rbf", "linear"] | None = None
+    gamma: float | None = Field(None, gt=0, le=100)
+    weighting: float | None = Field(None, ge=0, le=4)
+
+
+class Svm(NodeSettings):
+    share: Share | None = None
+    max_landmarks: int = Field(1000, ge=10, le=10_000)
+    layers: dict[str, NodeSettings] = {}
+
+
+class Augment(Section):
+    copies: int = Field(0, ge=0, le=100)
+    effects: tuple[Effect, ...] = ("noise", "reverb", "band", "gain", "clip", "shift", "speed")
+
+
+class Events(Section):
+    hop_s: Seconds = 1.0
+    threshold: float = Field(0.5, gt=0, le=1)
+    release: float = Field(0.6, gt=0, le=1)
+    smoothing: int = Field(2, ge=1, le=100)
+    min_duration_s: float = Field(0, ge=0)
+
+
+class Tuned(Section):
+    """What a search saw, so that no later run reports an estimate on the same people."""
+
+    speakers: list[str] = []
+    recordings: list[str] = []
+
+
+class Task(Section):
+    name: str
+    column: Literal["label", "emotion"] = "label"
+    classes: Groups = {}
+    ignore: list[str] = []
+    ordinary: str | None = None
+    max_bytes: int | None = Field(None, ge=300_000)
+    layers: list[Layer] = Field([], max_length=MAX_LAYERS)
+    paper_layers: list[Layer] = Field([], max_length=MAX_LAYERS)
+    window: Window = Field(default_factory=Window)
+    front_end: FrontEnd = Field(default_factory=FrontEnd)
+    svm: Svm = Field(default_factory=Svm)
+    augment: Augment = Field(default_factory=Augment)
+    events: Events = Field(default_factory=Events)
+    tuned: Tuned | None = None
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        names = [layer.name for layer in self.layers]
+        if len(self.classes) == 1:
+            raise ValueError("classes: a task needs two or more")
+        if self.ordinary and self.ordinary not in self.classes:
+            raise ValueError(f'ordinary: "{self.ordinary}" is not one of the classes')
+        if self.front_end.silence_db is not None and not self.ordinary:
+            raise ValueError('front_end.silence_db: needs "ordinary", the class that silence gets')
+        owners: dict[str, str] = {}
+        for name, labels in self.classes.items():
+            for label in (name, *labels):
+                if owners.setdefault(key(label), name) != name:
+                    raise ValueError(f'classes.{name}: "{label}" is already under "{owners[key(label)]}"')
+        for index, name in enumerate(names):
+            if plain(name) in RESERVED_COLUMNS.split() or name in names[:index]:
+                raise ValueError(f'layers.{index}.name: "{name}" is taken')
+        for name in self.svm.layers.keys() - {*names, "class"}:
+            raise ValueError(f"svm.layers.{name}: no such layer; there are {listed([*names, 'class'])}")
+        if self.window.hop_s and self.window.hop_s > (self.window.seconds or 0):
+            raise ValueError("window.hop_s: needs window.seconds, and may not exceed it")
+        return self
+
+    def class_of(self) -> dict[str, str]:
+        """The class of every label that the task knows, by the label's key."""
+        return {key(label): name for name, labels in self.classes.items() for label in (name, *labels)}
+
+    def as_dict(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_none=True)
+
+
+def load_task(source: str | Path) -> Task:
+    """A preset by name, or a TOML file, which may begin with `extends = "PRESET"`."""
+    path = PRESETS.get(str(source).lower(), Path(source))
+    if not path.is_file():
+        raise VoxError(f'there is no task "{source}". Give a TOML file or one of: {listed(PRESETS)}.')
+    try:
+        settings = {"name": path.stem} | tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise VoxError(f"{path}: not valid TOML: {error}.") from error
+    if (parent := settings.pop("extends", None)) is not None:
+        if str(parent) not in PRESETS:
+            raise VoxError(f"{path}: extends: must be one of {listed(PRESETS)}.")
+        settings = _merge(load_task(parent).as_dict(), settings)
+    try:
+        task = Task.model_validate(settings)
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = "no such key" if first["type"] == "extra_forbidden" else first["msg"].removeprefix("Value error, ")
+        where = ".".join(map(str, first["loc"]))
+        raise VoxError(f"{path}: {where + ': ' if where else ''}{cause}.") from error
+    if parent is None and task.classes:
+        _check_branches(task, path)
+    return task
+
+
+def _check_branches(task: Task, path: Path) -> None:
+    known = task.class_of()
+    for index, layer in enumerate(task.layers):
+        for branch, labels in layer.branches.items():
+            if unknown := [label for label in labels if key(label) not in known]:
+                raise VoxError(f'{path}: layers.{index}.branches.{branch}: "{unknown[0]}" is not under "classes".')
+
+
+def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """A section's keys are replaced one by one; lists are replaced whole."""
+    return base | {
+        name: base[name] | value if isinstance(value, dict) and isinstance(base.get(name), dict) else value
+        for name, value in changes.items()
+    }
