@@ -1,0 +1,86 @@
+"""From a corpus's own labels to a task's classes and layers."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from ..configs.errors import VoxError, listed, notice
+from ..configs.spelling import key, plain
+from ..configs.task import Layer, Task
+from .layouts.audacity import GAP
+
+
+def source_labels(rows: pd.DataFrame, task: Task) -> pd.Series:
+    """Each row's label in the corpus's own words."""
+    other = "emotion" if task.column == "label" else "label"
+    labels = rows[task.column].where(rows[task.column] != "", rows[other])
+    known = {*task.class_of(), *map(key, task.ignore)}
+    # A folder's name is the label where there is no other, and outranks a file's name if the task knows it.
+    return labels.mask((rows["folder"] != "") & ((labels == "") | rows["folder"].map(key).isin(known)), rows["folder"])
+
+
+def assign_classes(rows: pd.DataFrame, task: Task, *, unknown_ok: bool = False) -> pd.DataFrame:
+    """Adds `class`, and drops the rows that the task ignores. `label` becomes the label that was used."""
+    labels = source_labels(rows, task)
+    if not (labels != "").any():
+        raise VoxError(
+            f'{rows["origin"].iloc[0].split(", row")[0]}: has no labels. A manifest needs a "label" or "emotion" '
+            "column (name yours with --column label=NAME); a folder needs one folder per class."
+        )
+    keys = labels.map(key)
+    class_of = task.class_of() or {key(label): label for label in labels.unique()[::-1] if label}
+    rows = rows.assign(**{"label": labels, "class": keys.map(class_of).fillna("")})
+    rows = rows[~keys.isin([key(label) for label in task.ignore])]
+    unknown = rows[(rows["class"] == "") & (rows["label"] != "")]
+    if len(unknown) and not unknown_ok:
+        names = listed((f'"{label}"' for label in unknown["label"].unique()), 6)
+        raise VoxError(
+            f"{unknown['origin'].iloc[0]}: the task {task.name} does not know the label {names}. "
+            f'Its classes are {listed(task.classes)}. Put yours under "classes" or "ignore" in a task file.'
+        )
+    return _fill_gaps(rows, task.ordinary)
+
+
+def _fill_gaps(rows: pd.DataFrame, ordinary: str | None) -> pd.DataFrame:
+    """Unlabelled time in a label file is ordinary, unless the corpus marks ordinary time itself."""
+    gaps = rows["role"] == GAP
+    if not gaps.any():
+        return rows
+    if ordinary is None or (rows["class"][rows["path"].isin(rows["path"][gaps])] == ordinary).any():
+        notice("time outside the labels is left out.")
+        return rows[~gaps]
+    notice(f"time outside the labels counts as {ordinary}.")
+    return rows.assign(**{"class": rows["class"].mask(gaps, ordinary)})
+
+
+def layer_labels(rows: pd.DataFrame, layers: list[Layer]) -> pd.DataFrame:
+    """A column per layer, None where unknown: the corpus's column of that name, else the label's one branch."""
+    return pd.DataFrame({layer.name: _branch(rows, layer) for layer in layers}, index=rows.index, dtype=object)
+
+
+def _branch(rows: pd.DataFrame, layer: Layer) -> np.ndarray:
+    under: dict[str, set[str]] = {}
+    for branch, labels in layer.branches.items():
+        for label in labels:
+            under.setdefault(key(label), set()).add(branch)
+    only = {label: next(iter(branches)) for label, branches in under.items() if len(branches) == 1}
+    found = _stated(rows, layer)
+    for column in ("label", "emotion", "class"):
+        found = found.where(found.notna(), _look_up(rows[column], only))
+    return found.to_numpy(object, na_value=None)
+
+
+def _stated(rows: pd.DataFrame, layer: Layer) -> pd.Series:
+    column = rows.get(plain(layer.name), pd.Series("", rows.index))
+    stated = _look_up(column, {key(branch): branch for branch in layer.branches})
+    if (odd := stated.isna() & (column != "")).any():
+        raise VoxError(
+            f'{rows["origin"][odd].iloc[0]}: {layer.name} "{column[odd].iloc[0]}" is not one of '
+            f"{listed(layer.branches)}. Correct it, or leave the cell empty."
+        )
+    return stated
+
+
+def _look_up(column: pd.Series, table: Mapping[str, str]) -> pd.Series:
+    return column.map({label: table.get(key(label)) for label in column.unique()}).astype(object)

@@ -1,0 +1,50 @@
+"""Long recordings, each with Audacity's labels beside it as NAME.txt."""
+
+import math
+import re
+from pathlib import Path
+
+from ...configs.errors import VoxError, listed, notice
+from ...configs.text import from_text, read_text
+from ..sheets import check_order, parse_seconds
+from . import Row
+
+GAP = "gap"
+"""The role of a stretch that no label covers."""
+SHORTEST_GAP_S = 1.0
+_LINE = re.compile(r'"?([\d.,:]+)"?\s+"?([\d.,:]+)"?(?:\s+"?(.*?)"?)?')
+
+
+def read_audacity(folder: Path, files: list[Path]) -> list[Row]:
+    beside = {path: [p for s in (".txt", ".TXT") if (p := path.with_suffix(s)).is_file()] for path in files}
+    texts = {path: (found[0], read_text(found[0])) for path, found in beside.items() if found}
+    # A transcript is also NAME.txt, but holds no pair of times.
+    if not any(_LINE.fullmatch(line.strip()) for _, text in texts.values() for line in text.split("\n")[:5]):
+        return []
+    if bare := [path.name for path in files if path not in texts]:
+        notice(f"{folder}: recordings without a label file are left out: {listed(bare, 5)}.")
+    return [row | {"path": path} for path, (source, text) in texts.items() for row in _with_gaps(source, text)]
+
+
+def _with_gaps(source: Path, text: str) -> list[Row]:
+    rows, reached = [], 0.0
+    for row in sorted(parse_labels(source, text), key=lambda row: row["start"]):
+        if row["start"] - reached >= SHORTEST_GAP_S:
+            rows.append({"start": reached, "end": row["start"], "role": GAP})
+        rows.append(row)
+        reached = max(reached, row["end"])
+    return [*rows, {"start": reached, "end": math.nan, "role": GAP}]
+
+
+def parse_labels(source: Path, text: str) -> list[Row]:
+    rows = []
+    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+        where = f"{source}, line {number}"
+        if not line or line.startswith("\\"):  # a backslash begins a label's frequency range
+            continue
+        if not (match := _LINE.fullmatch(line)) or not match[3]:
+            raise VoxError(f"{where}: expected start, end and label, separated by tabs.")
+        start, end = (parse_seconds(time, where=where, decimal_comma=True) for time in match.group(1, 2))
+        check_order(start, end, where=where)
+        rows.append({"start": start, "end": end, "label": from_text(match[3]), "origin": where})
+    return rows

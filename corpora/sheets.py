@@ -1,0 +1,104 @@
+"""Tables and times as people and spreadsheets save them."""
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+from zipfile import BadZipFile
+
+from ..configs.errors import VoxError, listed
+from ..configs.text import from_text, read_text
+
+MAX_ROWS = 2_000_000
+MAX_BYTES = 1_000_000_000
+TITLE_ROWS = 30
+_CLOCK = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d+\.?\d*(?:e[+-]?\d{1,2})?|\.\d+)\s*(?:s|secs?|seconds?)?", re.I)
+
+
+class Sheet(NamedTuple):
+    header: list[str]
+    rows: list[tuple[int, list[str]]]
+    """Each with its number in the file. Empty rows are gone."""
+    separator: str
+
+
+def read_sheet(path: Path, *, is_header: Callable[[Sequence[str]], bool], wanted: str) -> Sheet:
+    """CSV with any usual separator, xlsx or Parquet, from the first row that `is_header` accepts."""
+    if path.stat().st_size > MAX_BYTES:
+        raise VoxError(f"{path}: is over the limit of {MAX_BYTES // 10**9} GB for a manifest.")
+    seen: list[str] = []
+    try:
+        for separator, lines in _readings(path):
+            rows = ((number, [_text(cell) for cell in line]) for number, line in enumerate(lines, 1))
+            rows = (row for row in rows if any(row[1]))
+            for _, cells in itertools.islice(rows, TITLE_ROWS):
+                if is_header(cells):
+                    body = [row for row in itertools.islice(rows, MAX_ROWS + 1) if row[1] != cells]
+                    _check_length(path, len(body))
+                    return Sheet(cells, body, separator)
+                seen = max(seen, [cell for cell in cells if cell], key=len)
+    except csv.Error as error:
+        raise VoxError(f"{path}: not a table that can be read: {error}.") from error
+    raise VoxError(
+        f"{path}: {wanted}" + (f" It has: {listed(cell[:40] for cell in seen)}." if seen else " It is empty.")
+    )
+
+
+def _check_length(path: Path, rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise VoxError(f"{path}: has more than {MAX_ROWS:,} rows, the limit for a manifest.")
+
+
+def _readings(path: Path) -> Iterator[tuple[str, Iterable[Iterable[object]]]]:
+    """Each way in which the file might hold the table: one per separator or worksheet."""
+    if path.suffix.lower() == ".xlsx":
+        import openpyxl
+
+        try:
+            book = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
+        except (BadZipFile, KeyError) as error:
+            raise VoxError(f"{path}: not an xlsx workbook, or damaged.") from error
+        yield from (("", page.iter_rows(values_only=True)) for page in book.worksheets)
+    elif path.suffix.lower() == ".parquet":
+        import pyarrow
+        import pyarrow.parquet
+
+        try:
+            _check_length(path, pyarrow.parquet.read_metadata(path).num_rows)
+            columns = pyarrow.parquet.read_table(path).to_pydict()
+        except pyarrow.ArrowException as error:
+            raise VoxError(f"{path}: not a Parquet file, or damaged.") from error
+        yield "", [list(columns), *zip(*columns.values(), strict=True)]
+    else:
+        text = read_text(path)
+        _check_length(path, text.count("\n") - TITLE_ROWS)
+        for separator in ",;\t|":
+            yield separator, csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+
+
+def _text(cell: object) -> str:
+    if cell is None or cell != cell:
+        return ""
+    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else from_text(str(cell).strip())
+
+
+def parse_seconds(text: str, *, where: str, decimal_comma: bool = False) -> float:
+    """`62.5`, `62,5`, `1:02.5` or `0:01:02.5`. `decimal_comma` says that `1,234` is not a thousand."""
+    if not decimal_comma and re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+        raise VoxError(f'{where}: "{text}" could be {text.replace(",", ".")} or {text.replace(",", "")} s. Write one.')
+    if decimal_comma and re.fullmatch(r"[1-9]\d{0,2}(\.\d{3})+,\d+", text):
+        text = text.replace(".", "")
+    if not (match := _CLOCK.fullmatch(text.replace(",", "."))):
+        raise VoxError(f'{where}: "{text}" is not a time. Write seconds, such as 62.5, or 1:02.5.')
+    hours, minutes, seconds = (float(part or 0) for part in match.groups())
+    return 3600 * hours + 60 * minutes + seconds
+
+
+def check_order(start: float, end: float, *, where: str) -> None:
+    if end <= start:
+        raise VoxError(
+            f'{where}: "end" ({end:g} s) is {"before" if end < start else "the same as"} "start" ({start:g} s).'
+        )
