@@ -1,0 +1,5 @@
+"""The front end, the other feature sets, and cached extraction."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

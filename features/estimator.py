@@ -1,0 +1,87 @@
+"""The front end as a scikit-learn transformer that skl2onnx can convert."""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from skl2onnx import update_registered_converter
+from skl2onnx.common.data_types import FloatTensorType
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+
+from ..configs.errors import VoxError
+from ..configs.limits import MAX_CLIP_S
+from ..configs.parallel import run_all
+from ..corpora.audio import as_waveform
+from . import frontend
+from .graph import add_to_container, placeholder
+from .sets import GRAPH_SETS, vector_features
+
+
+class FeatureExtractor(TransformerMixin, BaseEstimator):
+    """16 kHz mono waveforms, as an array or a list of any lengths, to one feature vector each."""
+
+    def __init__(
+        self,
+        features: str = "classic",
+        *,
+        absolute_level: bool = False,
+        subtract_noise: bool = False,
+        silence_db: float | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.features = features
+        self.absolute_level = absolute_level
+        self.subtract_noise = subtract_noise
+        self.silence_db = silence_db
+        self.n_jobs = n_jobs
+
+    def fit(self, X: object = None, y: object = None) -> Self:
+        return self
+
+    def transform(self, X: Iterable[ArrayLike]) -> NDArray:
+        features = vector_features(self.features, self.get_params())
+
+        def describe(samples: ArrayLike) -> NDArray:
+            waveform = as_waveform(samples)
+            if not 0 < len(waveform) <= MAX_CLIP_S * features.rate:
+                raise VoxError(f"a clip must last from one sample to {MAX_CLIP_S} s, not {len(waveform)} samples.")
+            return features(waveform)
+
+        clips = list(X)
+        rows = (
+            map(describe, clips)
+            if self.n_jobs in (None, 1)
+            else run_all(describe, clips, jobs=self.n_jobs, what="clips")
+        )
+        return np.array(list(rows), np.float32).reshape(len(clips), len(features.groups))
+
+    def get_feature_names_out(self, input_features: object = None) -> NDArray:
+        return np.array(list(vector_features(self.features, self.get_params()).groups), object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        return tags
+
+
+def _shape(operator: Any) -> None:
+    extractor = operator.raw_operator
+    if extractor.features not in GRAPH_SETS:
+        raise VoxError(f"{extractor.features} features are computed by openSMILE, so they cannot become ONNX.")
+    operator.outputs[0].type = FloatTensorType([None, len(extractor.get_feature_names_out())])
+
+
+def _convert(scope: Any, operator: Any, container: Any) -> None:
+    extractor, audio = operator.raw_operator, placeholder()
+    options = frontend.Options(
+        extractor.features, extractor.absolute_level, extractor.subtract_noise, extractor.silence_db
+    )
+    outputs = {operator.outputs[0].full_name: frontend.describe_batch(audio, options)}
+    add_to_container(
+        container, scope.get_unique_variable_name("front_end"), {operator.inputs[0].full_name: audio}, outputs
+    )
+
+
+update_registered_converter(FeatureExtractor, "VoxcascadeFeatureExtractor", _shape, _convert)

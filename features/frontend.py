@@ -1,0 +1,79 @@
+"""The front end as ONNX graphs: one for a feature set, one for frame-level tracks."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..corpora.audio import as_waveform
+from .classic import SOUND_TRACKS, VOICE_TRACKS, classic
+from .extended import extended
+from .graph import BOOL, FLOAT, INT, Tensor, concat, for_each_row, placeholder, to_model
+from .runtime import open_session
+from .spectra import HOP, SAMPLE_RATE
+from .tracks import Tracks, cepstrum
+
+
+class Options(NamedTuple):
+    name: str = "classic"
+    absolute_level: bool = False
+    subtract_noise: bool = False
+    silence_db: float | None = None
+
+
+def _describe(audio: Tensor, options: Options) -> tuple[Tensor, dict[str, str]]:
+    """One waveform's feature vector, and each feature's group by name."""
+    tracks = Tracks(audio, absolute_level=options.absolute_level, subtract_noise=options.subtract_noise)
+    blocks = classic(tracks)
+    groups = {f"{row}_{column}": row for block in blocks for row in block.rows for column in block.columns}
+    for group, more in extended(tracks).items() if options.name == "extended" else ():
+        blocks += more
+        groups |= {f"{group}_{row}_{column}": group for block in more for row in block.rows for column in block.columns}
+    audible = tracks.peak_power > (0.0 if options.silence_db is None else 10 ** (options.silence_db / 10))
+    return concat([(block.values * audible.to(FLOAT)).reshape(-1) for block in blocks]), groups
+
+
+@cache
+def feature_groups(name: str) -> dict[str, str]:
+    """Every feature's name, in order, with the group that it belongs to."""
+    return _describe(placeholder(), Options(name))[1]
+
+
+def describe_batch(audio: Tensor, options: Options) -> Tensor:
+    """(batch, samples) -> (batch, features)."""
+    return for_each_row(lambda row: _describe(row, options)[0], audio, width=len(feature_groups(options.name)))
+
+
+@cache
+def build(options: Options) -> bytes:
+    audio, width = placeholder(), len(feature_groups(options.name))
+    return to_model(
+        {"audio": (audio, FLOAT, ["batch", "samples"])},
+        {"features": (describe_batch(audio, options), FLOAT, ["batch", width])},
+    ).SerializeToString()
+
+
+@cache
+def _tracks_graph(absolute_level: bool, subtract_noise: bool) -> bytes:
+    audio = placeholder()
+    tracks = Tracks(audio, absolute_level=absolute_level, subtract_noise=subtract_noise)
+    rows = concat([tracks.f0_hz, tracks.energies_db, tracks.mfcc_norm, cepstrum(tracks.mel_db, range(1, 11))])
+    outputs = {"rows": (rows, FLOAT, [None, None]), "formants": (tracks.voiced_formants_hz, FLOAT, [3, None])}
+    outputs |= {"voiced": (tracks.voiced, BOOL, [1, None]), "first": (tracks.first_sample, INT, [1])}
+    return to_model({"audio": (audio, FLOAT, ["samples"])}, outputs).SerializeToString()
+
+
+def frame_tracks(audio: ArrayLike, *, absolute_level: bool = False, subtract_noise: bool = False) -> dict[str, NDArray]:
+    """The classic tracks of 16 kHz audio, before smoothing, with `time_s`, `voiced` and `mfcc` (frames, 10).
+
+    `f0` to `f3` are in Hz, and NaN in unvoiced frames. Energies are in dB.
+    """
+    session = open_session(_tracks_graph(absolute_level, subtract_noise))
+    rows, formants, (voiced,), first = session.run(None, {"audio": as_waveform(audio)})
+    voice = np.full((4, len(voiced)), np.nan, np.float32)
+    if voiced.any():
+        voice[:, voiced] = np.vstack([rows[0, voiced], formants])
+    tracks = dict(zip(VOICE_TRACKS + SOUND_TRACKS, [*voice, *rows[1:5]], strict=True))
+    time_s = (first + HOP * np.arange(len(voiced))) / SAMPLE_RATE
+    return {"time_s": time_s, "voiced": voiced, **tracks, "mfcc": rows[5:].T}
