@@ -1,0 +1,273 @@
+"""The cascade as a scikit-learn estimator."""
+
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ..configs.errors import VoxError, listed
+from .landmarks import STEP, choose_landmarks, squared_distances, usual_distance
+from .svm import BLOCK_ROWS, Examples, NormalEquations, kernel_matrix, relevance
+from .tree import CLASS_LAYER, UNKNOWN, Node, Tree
+
+Z_LIMIT = 4.0
+INNER_FOLDS = 4
+
+Memo = Callable[[Hashable, Callable[[], Any]], Any]
+"""Gives the value stored under a key, or computes it. One memo serves one training set."""
+
+
+def inner_folds(groups: NDArray, rng: np.random.Generator) -> NDArray:
+    """Deal whole groups into the folds that calibration holds out."""
+    return rng.permutation(groups.max() + 1)[groups] % INNER_FOLDS
+
+
+class CascadeClassifier(ClassifierMixin, BaseEstimator):
+    """Calibrated SVMs in a tree, their probabilities multiplied from the root down.
+
+    `fit(X, y, layers={"gender": ..., "excitement": ...}, groups=speakers)` grows the tree from the
+    columns of `layers`, root first, with `y` last. Without `layers` it is one flat SVM.
+
+    C, kernel, gamma, weighting
+        Each node's regularisation; "rbf" or "linear"; the kernel's scale, per feature; and the power
+        of a feature's relevance to the node by which it is weighted (0 weighs all alike).
+    layer_params
+        Those four for single layers, such as `{"gender": {"C": 1}}`. The last layer is "class".
+    context, share
+        The layer that says who speaks rather than what is heard. Below it, features are centred on
+        each of its values, and each value's models count the others' rows at the weight `share`.
+    routing
+        "soft" multiplies probabilities; "hard" follows only the likeliest branch.
+    blend
+        The weight of a flat SVM averaged in.
+    max_landmarks
+        Bounds the model's size and training time; None keeps every row.
+    silent_class
+        The class of an all-zero row, which is what the front end makes of silence.
+    """
+
+    def __init__(
+        self,
+        *,
+        C: float = 10.0,
+        kernel: str = "rbf",
+        gamma: float = 0.3,
+        weighting: float = 0.5,
+        layer_params: Mapping[str, Mapping[str, Any]] | None = None,
+        context: str | None = "gender",
+        share: float = 1.0,
+        routing: str = "soft",
+        blend: float = 0.0,
+        max_landmarks: int | None = 1000,
+        silent_class: Any = None,
+        random_state: int = 0,
+    ) -> None:
+        self.C = C
+        self.kernel = kernel
+        self.gamma = gamma
+        self.weighting = weighting
+        self.layer_params = layer_params
+        self.context = context
+        self.share = share
+        self.routing = routing
+        self.blend = blend
+        self.max_landmarks = max_landmarks
+        self.silent_class = silent_class
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        *,
+        layers: Mapping[str, ArrayLike] | pd.DataFrame | None = None,
+        groups: ArrayLike | None = None,
+        weight: ArrayLike | None = None,
+        kinds: ArrayLike | None = None,
+        memo: Memo = lambda key, compute: compute(),
+    ) -> Self:
+        """A layer's label may be None, and a class "": the row then trains the other layers.
+
+        Calibration never splits one of `groups`. `kinds` are finer labels within a class, such as
+        speech and background noise, which each node scores apart and adds up.
+        """
+        features, y = validate_data(self, X, y, dtype=np.float32)
+        check_classification_targets(y)
+        if self.routing not in ("soft", "hard"):
+            raise VoxError(f'routing must be "soft" or "hard", not {self.routing!r}.')
+        self.classes_ = np.unique(y[y != ""])
+        classes = np.where(y != "", np.searchsorted(self.classes_, y), UNKNOWN)
+        if len(self.classes_) < 2:
+            raise VoxError(f"training needs two classes, but there is only one class: {listed(self.classes_)}.")
+        labels, self.layers_ = {}, {}
+        for name, column in ({} if layers is None else layers).items():
+            codes, values = pd.factorize(np.asarray(column, object), sort=True)
+            if len(values):
+                labels[str(name)], self.layers_[str(name)] = codes, values.tolist()
+        labels[CLASS_LAYER] = classes
+        group = np.arange(len(classes)) if groups is None else np.unique(groups, return_inverse=True)[1]
+        self.inner_folds_ = inner_folds(group, np.random.default_rng(self.random_state))
+        # Calibrating under equal class weights makes the product of the nodes balanced too.
+        weight = np.ones(len(classes)) if weight is None else np.asarray(weight, float)
+        mass = np.bincount(classes[classes != UNKNOWN], weight[classes != UNKNOWN])
+        weight = weight * np.append(mass.mean() / mass, 1)[classes]
+
+        self.mean_, self.scale_ = memo("scaling", lambda: _scaling(features))
+        standard = memo("standard", lambda: self._standardise(features))
+        context = labels.pop(self.context) if self.context in labels else np.zeros(len(classes), int)
+        self.centres_, source, contexts, centred = memo("centred", lambda: _centre(standard, context, weight))
+        spread = weight[source] / np.bincount(source)[source]
+        self.landmarks_, self.usual_distance_ = memo("landmarks", lambda: self._place(centred, spread, group[source]))
+
+        self.tree_, self.router_ = Tree(), {}
+        claims = self.tree_.grow(labels, weight=1 - self.blend)
+        if self.blend:
+            claims += self.tree_.grow({CLASS_LAYER: classes}, weight=self.blend)
+        # A branch such as "excited" is several clusters, so its classes are scored apart and added up.
+        kind = np.unique(np.zeros(len(classes)) if kinds is None else kinds, return_inverse=True)[1]
+        detail = ((classes + 1) * (kind.max() + 1) + kind) * (self.routing == "soft")
+        self.machines_ = []
+        for index, (node, claim) in enumerate(zip(self.tree_.nodes, claims, strict=True)):
+            rows = np.flatnonzero(claim[source])
+            branch = np.searchsorted(node.branches, labels[node.layer][source[rows]])
+            outputs, target = np.unique(branch * (detail.max() + 1) + detail[source[rows]], return_inverse=True)
+            fold = self.inner_folds_[source[rows]]
+            examples = Examples(centred, rows, target, (claim[source] * spread)[rows], contexts[rows], fold)
+            machine = self._train(node.layer, index, examples, len(self.centres_), memo)
+            self.machines_.append(machine | {"branch": outputs // (detail.max() + 1)})
+        if len(self.centres_) > 1:
+            rows = np.flatnonzero(context != UNKNOWN)
+            examples = Examples(standard, rows, context[rows], weight[rows], 0 * rows, self.inner_folds_[rows])
+            self.router_ = self._train(str(self.context), -1, examples, 1, memo)
+            self.router_["branch"] = np.arange(len(self.centres_))
+            self.tree_.context = Node(str(self.context), {}, list(range(len(self.centres_))), len(rows))
+        return self
+
+    def _place(self, centred: NDArray, weight: NDArray, group: NDArray) -> tuple[NDArray, float]:
+        rng = np.random.default_rng(self.random_state)
+        return choose_landmarks(centred, weight, most=self.max_landmarks, rng=rng), usual_distance(
+            centred, group, rng=rng
+        )
+
+    def _train(self, layer: str, index: int, examples: Examples, contexts: int, memo: Memo) -> dict[str, Any]:
+        chosen = self.get_params() | dict((self.layer_params or {}).get(layer, {}))
+        kernel, gamma, weighting = chosen["kernel"], chosen["gamma"], chosen["weighting"]
+        if kernel not in ("rbf", "linear"):
+            raise VoxError(f'kernel must be "rbf" or "linear", not {kernel!r}.')
+        importance = (memo(("relevance", index), lambda: relevance(examples)) + 1e-3) ** weighting
+        metric = (gamma * importance / importance.sum()).astype(np.float32)
+        share = self.share if contexts > 1 else 1.0
+
+        def solve() -> NDArray:
+            equations = memo(key, lambda: NormalEquations(examples, self._landmarks(), kernel=kernel, metric=metric))
+            return equations.solve(C=chosen["C"], share=share, contexts=contexts).astype(np.float32)
+
+        key = (index, kernel, gamma, weighting)
+        return {"kernel": kernel, "metric": metric, "coefficients": memo((*key, chosen["C"], share), solve)}
+
+    def _landmarks(self) -> NDArray:
+        return self.landmarks_ * np.float32(STEP)
+
+    def _standardise(self, features: NDArray) -> NDArray:
+        standard = features - self.mean_
+        standard /= self.scale_
+        return np.clip(standard, -Z_LIMIT, Z_LIMIT, out=standard)
+
+    def predict(self, X: ArrayLike) -> NDArray:
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def predict_proba(self, X: ArrayLike) -> NDArray:
+        return self.predict_layers(X)[CLASS_LAYER]
+
+    def predict_layers(self, X: ArrayLike, *, given: Mapping[str, ArrayLike] | None = None) -> dict[str, NDArray]:
+        """Each layer's probabilities, in the order of `layers_`, and the classes' under "class".
+
+        Labels in `given` replace those layers' own decisions, which shows where errors arise.
+        """
+        check_is_fitted(self)
+        features = validate_data(self, X, dtype=np.float32, reset=False)
+        known = {
+            name: pd.Index(self.layers_[name]).get_indexer(np.asarray(column, object))
+            for name, column in (given or {}).items()
+            if name in self.layers_
+        }
+        blocks = [slice(start, start + BLOCK_ROWS) for start in range(0, len(features), BLOCK_ROWS)]
+        parts = [self._predict(features[b], {name: codes[b] for name, codes in known.items()}) for b in blocks]
+        return {name: np.concatenate([part[name] for part in parts]) for name in [*self.layers_, CLASS_LAYER]}
+
+    def _predict(self, features: NDArray, known: Mapping[str, NDArray]) -> dict[str, NDArray]:
+        standard, landmarks = self._standardise(features).astype(float), self._landmarks().astype(float)
+
+        def decide(node: Node, machine: Mapping[str, Any], rows: NDArray, context: int) -> NDArray:
+            values = kernel_matrix(rows, landmarks, kernel=machine["kernel"], metric=machine["metric"])
+            coefficients = machine["coefficients"][context % len(machine["coefficients"])]
+            p = (
+                softmax(values @ coefficients[:-1] + coefficients[-1], axis=1)
+                @ np.eye(len(node.branches))[machine["branch"]]
+            )
+            if self.routing == "hard" and node.layer != CLASS_LAYER:
+                p = np.eye(p.shape[1])[p.argmax(axis=1)]
+            if node.layer in known:
+                told = known[node.layer][:, None] == node.branches
+                p = np.where(told.any(axis=1, keepdims=True), told, p)
+            return p
+
+        ones = np.ones((len(features), 1))
+        p_context = decide(self.tree_.context, self.router_, standard, 0) if self.tree_.context else ones
+        leaves = np.zeros((len(features), len(self.tree_.leaves)))
+        for context, centre in enumerate(self.centres_):
+            pairs = zip(self.tree_.nodes, self.machines_, strict=True)
+            decisions = np.hstack([*(decide(*pair, standard - centre, context) for pair in pairs), ones])
+            leaves += p_context[:, [context]] * decisions[:, self.tree_.routes()].prod(axis=2)
+        outputs = {
+            name: p_context if name == self.context else leaves @ self.tree_.totals(name, len(values))
+            for name, values in {**self.layers_, CLASS_LAYER: self.classes_}.items()
+        }
+        if self.silent_class in self.classes_.tolist():
+            outputs[CLASS_LAYER][~features.any(axis=1)] = self.classes_ == self.silent_class
+        return outputs
+
+    def outline(self) -> list[dict[str, Any]]:
+        """Each decision, root first: its layer, the branches that lead to it, its own, and its training rows."""
+        names = {**self.layers_, CLASS_LAYER: self.classes_.tolist()}
+        return [
+            {
+                "layer": node.layer,
+                "path": {layer: names[layer][code] for layer, code in node.path.items()},
+                "branches": [names[node.layer][code] for code in node.branches],
+                "rows": node.rows,
+            }
+            for node in ([self.tree_.context] if self.tree_.context else []) + self.tree_.nodes
+        ]
+
+    def novelty(self, X: ArrayLike) -> NDArray:
+        """Over 1 where a row is further from the training data than unseen speakers in it were."""
+        standard = self._standardise(validate_data(self, X, dtype=np.float32, reset=False))
+        nearest = [squared_distances(standard - c, self._landmarks()).min(axis=1) for c in self.centres_]
+        return np.min(nearest, axis=0) / self.usual_distance_
+
+
+def _scaling(features: NDArray) -> tuple[NDArray, NDArray]:
+    mean, scale = features.mean(axis=0, dtype=float), features.std(axis=0)
+    return mean.astype(np.float32), np.where(scale > 1e-6 + 1e-5 * abs(mean), scale, np.float32(1))
+
+
+def _centre(standard: NDArray, context: NDArray, weight: NDArray) -> tuple[NDArray, NDArray, NDArray, NDArray]:
+    """Centres; then the source row, context and centred features of each row. Unknown rows join every context."""
+    count = context.max() + 1
+    if count == 1:
+        return np.zeros_like(standard[:1]), np.arange(len(context)), np.zeros_like(context), standard
+    members = (context[:, None] == np.arange(count)) * weight[:, None]
+    centres = (members / members.sum(axis=0)).astype(np.float32).T @ standard
+    contexts, source = np.nonzero((members > 0).T | (context == UNKNOWN))
+    centred = standard[source]
+    for index, centre in enumerate(centres):
+        centred[slice(*np.searchsorted(contexts, [index, index + 1]))] -= centre
+    return centres, source, contexts, centred

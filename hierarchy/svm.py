@@ -1,0 +1,133 @@
+"""One decision of the tree: a calibrated least-squares SVM on landmarks that all nodes share."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import cho_factor, cho_solve
+
+from .calibration import fit_temperature
+
+BLOCK_ROWS = 4096
+CALIBRATION_ROWS = 12_000
+RIDGE = 0.02
+"""Keeps the equations solvable where landmarks nearly coincide, or the kernel is linear."""
+
+
+def kernel_matrix(rows: NDArray, landmarks: NDArray, *, kernel: str, metric: NDArray) -> NDArray:
+    """(rows, landmarks). `metric` is each feature's weight, with gamma folded in."""
+    weighted = rows * metric
+    products = weighted @ landmarks.T
+    if kernel == "linear":
+        return products
+    products *= 2
+    products -= (weighted * rows).sum(axis=1, keepdims=True)
+    products -= landmarks**2 @ metric
+    return np.exp(products, out=products)
+
+
+@dataclass(frozen=True)
+class Examples:
+    """What a node learns from. `rows` index `features`; the other arrays run along `rows`."""
+
+    features: NDArray
+    rows: NDArray
+    target: NDArray
+    weight: NDArray
+    context: NDArray
+    fold: NDArray
+
+    def blocks(self, among: NDArray) -> Iterator[tuple[NDArray, NDArray]]:
+        for start in range(0, len(among), BLOCK_ROWS):
+            block = among[start : start + BLOCK_ROWS]
+            yield block, self.features[self.rows[block]]
+
+    def balanced_weight(self) -> NDArray:
+        mass = np.bincount(self.target, self.weight)
+        return self.weight * mass.mean() / mass[self.target]
+
+
+def relevance(examples: Examples) -> NDArray:
+    """The share of each feature's variance that lies between the node's branches."""
+    weight = examples.balanced_weight() / examples.weight.sum()
+    branches = np.eye(examples.target.max() + 1)
+    sums = squares = 0
+    for block, features in examples.blocks(np.arange(len(weight))):
+        sums += (branches[examples.target[block]].T * weight[block]) @ features
+        squares += weight[block] @ features**2
+    means = np.asarray(sums) * len(branches)
+    return means.var(axis=0) / (squares - means.mean(axis=0) ** 2 + 1e-6)
+
+
+class NormalEquations:
+    """A node's training rows, summed per context and inner fold, so that any C is one solve away.
+
+    Memory depends on the number of landmarks and not on the number of rows.
+    """
+
+    def __init__(self, examples: Examples, landmarks: NDArray, *, kernel: str, metric: NDArray) -> None:
+        def design(features: NDArray) -> NDArray:
+            values = kernel_matrix(features, landmarks, kernel=kernel, metric=metric.astype(np.float32))
+            return np.column_stack([values, np.ones(len(values), np.float32)])
+
+        self.examples, self.branches = examples, int(examples.target.max()) + 1
+        size = len(landmarks) + 1
+        root_weight = np.sqrt(examples.balanced_weight())[:, None]
+        self.cells: dict[tuple[int, int], tuple[NDArray, NDArray]] = {}
+        for context, fold in np.unique(np.column_stack([examples.context, examples.fold]), axis=0):
+            gram, moments = np.zeros((size, size)), np.zeros((size, self.branches))
+            among = np.flatnonzero((examples.context == context) & (examples.fold == fold))
+            for block, features in examples.blocks(among):
+                weighted = design(features) * root_weight[block]
+                gram += weighted.T @ weighted
+                moments += weighted.T @ (np.eye(self.branches)[examples.target[block]] * root_weight[block])
+            self.cells[context, fold] = gram, moments
+
+        exact = kernel_matrix(landmarks.astype(float), landmarks, kernel=kernel, metric=metric)
+        self.penalty = np.pad(exact, (0, 1)) + RIDGE * np.eye(size)
+        count = len(examples.rows)
+        self.sample = np.sort(np.random.default_rng(0).permutation(count)[:CALIBRATION_ROWS])
+        self.sample_design = design(examples.features[examples.rows[self.sample]])
+
+    @property
+    def nbytes(self) -> int:
+        return self.penalty.nbytes * (len(self.cells) + 1) + self.sample_design.nbytes
+
+    def solve(self, *, C: float, share: float, contexts: int) -> NDArray:
+        """Coefficients that give logits, (contexts, landmarks + 1, branches); the last row is the bias.
+
+        Each context's model counts the other contexts' rows at the weight `share`.
+        """
+        known = self.examples
+        target, fold, context = known.target[self.sample], known.fold[self.sample], known.context[self.sample]
+        scores = np.full((len(target), self.branches), np.nan)
+        solutions = []
+        for own in range(1 if share == 1 else contexts):
+            weights = {cell: 1.0 if cell[0] == own else share for cell in self.cells}
+            weights = {cell: weight for cell, weight in weights.items() if weight}
+            gram, moments = self._add(weights, self.penalty / C, np.zeros((len(self.penalty), self.branches)))
+            for held_out in np.unique(fold):
+                removed = {cell: -weight for cell, weight in weights.items() if cell[1] == held_out}
+                tested = (fold == held_out) & ((context == own) | (share == 1))
+                # A branch that only the held-out speakers have says nothing about calibration.
+                tested &= np.isin(target, known.target[known.fold != held_out])
+                inner = _solve(*self._add(removed, gram.copy(), moments.copy()))
+                scores[tested] = self.sample_design[tested] @ inner
+            solutions.append(_solve(gram, moments))
+        scored = ~np.isnan(scores[:, 0])
+        scale, bias = fit_temperature(scores[scored], target[scored], known.weight[self.sample][scored])
+        coefficients = scale * np.stack(solutions)
+        coefficients[:, -1] += bias
+        return coefficients
+
+    def _add(self, weights: dict[tuple[int, int], float], gram: NDArray, moments: NDArray) -> tuple[NDArray, NDArray]:
+        for cell, weight in weights.items():
+            gram += weight * self.cells[cell][0]
+            moments += weight * self.cells[cell][1]
+        return gram, moments
+
+
+def _solve(gram: NDArray, moments: NDArray) -> NDArray:
+    # The transpose of a symmetric matrix is itself in LAPACK's order, which saves a copy.
+    return cho_solve(cho_factor(gram.T, lower=True, overwrite_a=True, check_finite=False), moments, check_finite=False)

@@ -1,0 +1,87 @@
+"""The shape of a cascade, grown from the labels that its training rows carry."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+CLASS_LAYER = "class"
+UNKNOWN = -1
+
+
+@dataclass
+class Node:
+    """One decision. Branches are codes: indices into the layer's values, or into the classes."""
+
+    layer: str
+    path: dict[str, int]
+    branches: list[int]
+    rows: int
+
+
+@dataclass
+class Leaf:
+    steps: list[tuple[int, int]]
+    """(node, position among its branches) from the root down."""
+    path: dict[str, int]
+    weight: float = 1.0
+    """Of its root, in a blend."""
+    part: float = 1.0
+
+
+@dataclass
+class Tree:
+    nodes: list[Node] = field(default_factory=list)
+    leaves: list[Leaf] = field(default_factory=list)
+    context: Node | None = None
+    """A decision above the root, such as gender, under each of whose branches the whole tree stands."""
+
+    def grow(self, labels: Mapping[str, NDArray], *, weight: float = 1.0) -> list[NDArray]:
+        """Add a root for these layers, the class last. Gives each new node's claim, 0 to 1, on each row."""
+        kinds, classes = np.unique(labels[CLASS_LAYER], return_inverse=True)
+        kinds, claims = np.arange(len(kinds)), []
+
+        def descend(layers: list[str], claim: NDArray, leaf: Leaf) -> None:
+            if not layers:
+                self.leaves.append(leaf)
+                return
+            layer, codes = layers[0], labels[layers[0]]
+            known = (claim > 0) & (codes != UNKNOWN)
+            branches = np.unique(codes[known]).tolist()
+            if not branches and layer == CLASS_LAYER:
+                # No row here has a class, so each class gets an equal part.
+                count = labels[layer].max() + 1
+                self.leaves += [Leaf(leaf.steps, leaf.path | {layer: c}, weight, 1 / count) for c in range(count)]
+                return
+            if len(branches) < 2:
+                descend(layers[1:], claim, Leaf(leaf.steps, leaf.path | {layer: b for b in branches}, weight))
+                return
+            index = len(self.nodes)
+            self.nodes.append(Node(layer, leaf.path, branches, int(known.sum())))
+            claims.append(claim * known)
+            # A row without this label goes down every branch where its class is seen.
+            seen = np.stack([np.isin(kinds, classes[known & (codes == branch)]) for branch in branches])
+            seen |= ~seen.any(axis=0)
+            for position, branch in enumerate(branches):
+                part = np.where(codes == UNKNOWN, (seen[position] / seen.sum(axis=0))[classes], codes == branch)
+                below = Leaf([*leaf.steps, (index, position)], leaf.path | {layer: branch}, weight)
+                descend(layers[1:], claim * part, below)
+
+        descend(list(labels), np.ones(len(classes)), Leaf([], {}, weight))
+        return claims
+
+    def routes(self) -> NDArray:
+        """(leaves, depth) columns of all nodes' probabilities side by side, followed by a column of ones."""
+        offsets = np.cumsum([0] + [len(node.branches) for node in self.nodes])
+        routes = np.full((len(self.leaves), max(len(leaf.steps) for leaf in self.leaves)), offsets[-1])
+        for route, leaf in zip(routes, self.leaves, strict=True):
+            route[: len(leaf.steps)] = [offsets[node] + position for node, position in leaf.steps]
+        return routes
+
+    def totals(self, layer: str, size: int) -> NDArray:
+        """(leaves, size): adds up the leaves under each of a layer's values."""
+        totals = np.array([(np.arange(size) == leaf.path.get(layer)) * leaf.part for leaf in self.leaves])
+        weights = np.array([leaf.weight for leaf in self.leaves])
+        # In a blend only the cascade has upper layers, so it alone speaks for them.
+        return totals * weights[:, None] if layer == CLASS_LAYER else totals
