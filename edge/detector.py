@@ -1,0 +1,87 @@
+"""A model slid over audio that arrives in chunks, in constant memory."""
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from numpy.typing import ArrayLike, NDArray
+
+from ..configs.errors import VoxError, listed
+from ..configs.spelling import key
+from ..corpora.audio import as_waveform
+from ..corpora.windows import Windower, level_db
+from .events import Event, EventTracker, Rule, Tracker
+from .model import Metadata, Model, load_model
+
+DEFAULT_WINDOW_S = 3.0
+"""For models that were trained on whole clips."""
+
+
+def rule_of(info: Metadata) -> Rule:
+    return Rule(info.threshold, info.release, info.smoothing, info.min_duration_s)
+
+
+def event_labels(info: Metadata, label: str | None = None) -> list[str]:
+    """The class that was asked for, else every class but the ordinary one."""
+    labels = [name for name in info.classes if (key(name) == key(label) if label else name != info.ordinary)]
+    if not labels:
+        raise VoxError(f'the model has no class "{label}". It has: {listed(info.classes)}.')
+    return labels
+
+
+class Detector:
+    """Feed it mono audio at `model.rate`; the size of the chunks never changes its answer.
+
+    `on_window(start, end, scores)` sees every window's probabilities, by layer. `mapper` may be a
+    thread pool's `map`.
+    """
+
+    def __init__(
+        self,
+        model: Model | str | Path,
+        *,
+        label: str | None = None,
+        threshold: float | None = None,
+        hop_s: float | None = None,
+        on_window: Callable[[float, float, dict[str, NDArray]], None] | None = None,
+        tracker: Callable[[str, Rule], Tracker] = EventTracker,
+        mapper: Callable[..., Iterable[NDArray]] = map,
+    ) -> None:
+        self.model = model if isinstance(model, Model) else load_model(model)
+        info = self.model.info
+        window_s = info.window_s or DEFAULT_WINDOW_S
+        hop_s = min(info.hop_s, window_s) if hop_s is None else hop_s
+        if not 0.01 <= hop_s <= window_s:
+            raise VoxError(f"the hop must be from 0.01 s to the window's {window_s:g} s.")
+        rule = rule_of(info) if threshold is None else rule_of(info)._replace(threshold=threshold)
+        self._windower = Windower(round(window_s * self.model.rate), round(hop_s * self.model.rate))
+        self._trackers = {info.classes.index(name): tracker(name, rule) for name in event_labels(info, label)}
+        self._on_window, self._map = on_window, mapper
+        self.windows = self.unfamiliar = 0
+
+    def feed(self, chunk: ArrayLike) -> list[Event]:
+        # The copy lets the caller reuse its buffer, as sound cards' callbacks do.
+        return self._score(self._windower.feed(as_waveform(chunk).copy()))
+
+    def finish(self) -> list[Event]:
+        """Call once, at the end: scores what is left and closes any open event."""
+        events = self._score(self._windower.finish())
+        return events + [event for tracker in self._trackers.values() for event in tracker.finish()]
+
+    def run(self, chunks: Iterable[ArrayLike]) -> Iterator[Event]:
+        for chunk in chunks:
+            yield from self.feed(chunk)
+        yield from self.finish()
+
+    def _score(self, windows: list[tuple[int, NDArray]]) -> list[Event]:
+        events, quietest_db = [], self.model.info.task["window"].get("drop_below_db")
+        for (first, window), values in zip(windows, self._map(self.model, [w for _, w in windows]), strict=True):
+            start, end = first / self.model.rate, (first + len(window)) / self.model.rate
+            scores = self.model.split(values)
+            self.windows += 1
+            self.unfamiliar += bool((scores["novelty"] > 1).any())
+            if self._on_window:
+                self._on_window(start, end, scores)
+            dropped = quietest_db is not None and level_db(window) < quietest_db
+            for column, tracker in self._trackers.items():
+                events += tracker.feed(start, end, 0.0 if dropped else float(scores["class"][column]))
+        return events

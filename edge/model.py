@@ -1,0 +1,154 @@
+"""A model file: what it says about itself, and running it."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..configs.cache import fingerprint
+from ..configs.errors import VoxError, notice
+from ..configs.limits import MAX_CLIP_S
+from ..corpora.audio import as_waveform
+from ..corpora.windows import Windower, level_db, pool
+from ..features.runtime import open_session
+from ..features.sets import FRONT_END_VERSION, GRAPH_SETS, FeatureSet, feature_set
+
+FORMAT = 1
+STARTER = Path(__file__).with_name("starter.onnx")
+MAX_FILE_BYTES = 2**31
+LONGEST_MEAN_S = 30
+"""A model that looks for events is not asked for one verdict on more than this."""
+
+
+@dataclass(frozen=True)
+class Metadata:
+    """Each field is one entry of the ONNX file's metadata, as JSON."""
+
+    classes: list[str]
+    layers: dict[str, list[str]]
+    input: str
+    """"audio", "features" or "spectrogram": also the name of the graph's input."""
+    sample_rate: int
+    features: str
+    front_end_version: int
+    window_s: float | None
+    hop_s: float
+    threshold: float
+    release: float
+    smoothing: int
+    min_duration_s: float
+    ordinary: str | None
+    task: dict[str, Any]
+    trained_on: dict[str, Any]
+    format_version: int = FORMAT
+
+    def entries(self) -> dict[str, str]:
+        return {name: json.dumps(value, separators=(",", ":")) for name, value in asdict(self).items()}
+
+
+@dataclass(frozen=True)
+class Model:
+    """Called on one window, gives a vector: the classes' probabilities, each layer's, then novelty."""
+
+    graph: bytes
+    info: Metadata
+
+    @property
+    def rate(self) -> int:
+        return self.info.sample_rate
+
+    @cached_property
+    def key(self) -> str:
+        return fingerprint(self.graph, self.front_end and self.front_end.key)
+
+    @cached_property
+    def front_end(self) -> FeatureSet | None:
+        """What must be computed outside the file."""
+        info = self.info
+        if info.input == "audio":
+            return None
+        if info.features in GRAPH_SETS and info.front_end_version != FRONT_END_VERSION:
+            raise VoxError("this classifier takes an older front end's features. Export its run whole instead.")
+        return feature_set(info.features, info.task["front_end"], seconds=info.window_s)
+
+    def __call__(self, window: NDArray) -> NDArray:
+        return self.run((self.front_end(window) if self.front_end else window)[None])[0]
+
+    def run(self, batch: NDArray) -> NDArray:
+        """The file alone, on a batch of its own input."""
+        _, *outputs = open_session(self.graph).run(None, {self.info.input: batch.astype(np.float32, copy=False)})
+        return np.column_stack(outputs)
+
+    def split(self, scores: NDArray) -> dict[str, NDArray]:
+        """Rows of such vectors, by "class", by layer and, if the file has it, as "novelty"."""
+        widths = [len(self.info.classes), *map(len, self.info.layers.values())]
+        parts = np.split(scores, np.cumsum(widths), axis=-1)
+        return dict(zip(["class", *self.info.layers, "novelty"], parts, strict=True))
+
+    @property
+    def longest_clip_s(self) -> int:
+        return LONGEST_MEAN_S if self.info.ordinary and self.info.task["window"]["pool"] == "mean" else MAX_CLIP_S
+
+    def score_clip(self, samples: ArrayLike) -> dict[str, NDArray]:
+        """A clip at the model's sample rate, its windows pooled. "novelty" has one value per window."""
+        clip, rule = as_waveform(samples), self.info.task["window"]
+        if not len(clip):
+            raise VoxError("the clip is empty.")
+        if len(clip) > self.longest_clip_s * self.rate:
+            raise VoxError(f"lasts over {self.longest_clip_s} s, and one verdict could hide a short event. Use detect.")
+        length = round(rule["seconds"] * self.rate) if "seconds" in rule else len(clip)
+        hop = round(rule["hop_s"] * self.rate) if "hop_s" in rule else length
+        windows = [window for _, window in Windower(length, hop).cut(clip)]
+        if "drop_below_db" in rule:
+            windows = [w for w in windows if level_db(w) >= rule["drop_below_db"]] or [max(windows, key=level_db)]
+        scores = self.split(np.stack([self(window) for window in windows]))
+        novelty = scores.pop("novelty").reshape(-1)
+        return {name: pool(p, rule["pool"]) for name, p in scores.items()} | {"novelty": novelty}
+
+
+def load_model(source: str | Path) -> Model:
+    """A run folder, an ONNX file or the name `starter`."""
+    path = STARTER if source == "starter" and not Path(source).exists() else Path(source)
+    if path.is_dir():
+        if not (path / "model.onnx").is_file():
+            raise VoxError(f"{path}: holds no model.onnx. Only fit and demo train a model to keep.")
+        path /= "model.onnx"
+    if not path.is_file():
+        raise VoxError(f"{path}: no such model. Give a run folder, an .onnx file or starter.")
+    return read_model(path.read_bytes() if path.stat().st_size < MAX_FILE_BYTES else b"", name=str(path))
+
+
+def read_model(graph: bytes, *, name: str) -> Model:
+    try:
+        entries: Mapping[str, str] = open_session(graph).get_modelmeta().custom_metadata_map
+    except Exception as error:  # onnxruntime's errors share no base class
+        raise VoxError(f"{name}: not an ONNX model, or damaged.") from error
+    if "format_version" not in entries:
+        raise VoxError(f"{name}: is an ONNX model, but not one that voxcascade wrote.")
+    if entries["format_version"].isdigit() and int(entries["format_version"]) > FORMAT:
+        raise VoxError(f"{name}: was written by a newer voxcascade. Upgrade to read it.")
+    try:
+        info = Metadata(**{field.name: json.loads(entries[field.name]) for field in fields(Metadata)})
+    except (KeyError, ValueError) as error:
+        raise VoxError(f"{name}: its metadata is damaged.") from error
+    if "checksum" in entries and entries["checksum"] != checksum(graph, entries["checksum"]):
+        raise VoxError(f"{name}: is damaged or was edited; its checksum differs. Export it again.")
+    return Model(graph, info)
+
+
+def checksum(graph: bytes, stated: str) -> str:
+    """Of a file, with zeros in place of the checksum that it states."""
+    return fingerprint(graph.replace(stated.encode(), b"0" * len(stated)))
+
+
+def warn_if_unfamiliar(unfamiliar: int, windows: int) -> None:
+    if unfamiliar > windows / 2:
+        notice(
+            f"{unfamiliar / windows:.0%} of this audio is unlike the model's training data, so its scores may "
+            "mean little. Train on audio like it, or set a threshold with export --calibrate-on."
+        )
