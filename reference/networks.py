@@ -1,0 +1,114 @@
+"""A library's network between our input stage and a new head."""
+
+import itertools
+
+import numpy as np
+import timm
+import torch
+import torchvision
+from matplotlib import colormaps
+from torch import Tensor, nn
+
+from ..configs.errors import VoxError
+from ..features.spectrograms import COLOURS, CROWD_ROWS, SCALES
+from .catalogue import ARCHITECTURES, Training
+
+THESIS_SIDE = 254
+IMAGENET_MEAN, IMAGENET_DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
+SMALLEST_SIDE = 32
+"""Five halvings need this much, so chroma's 12 rows are stretched to it."""
+
+
+def make_trunk(architecture: str, *, channels: int, pretrained: bool, weights: str | None, pooled: bool) -> nn.Module:
+    """All but the classifier. Gives a vector if `pooled`, else the last feature maps."""
+    source = ARCHITECTURES[architecture].source
+    try:
+        if architecture == "alexnet":
+            network = torchvision.models.alexnet(
+                weights="DEFAULT" if pretrained and not weights else None, progress=False
+            )
+            if pretrained and weights:
+                network.load_state_dict(timm.models.load_state_dict(weights, weights_only=True))
+        else:
+            overlay = {"file": weights} if weights else None
+            network = timm.create_model(
+                source, pretrained, in_chans=channels, num_classes=0, pretrained_cfg_overlay=overlay
+            )
+    except Exception as error:  # the hub, HTTP and file loaders each raise their own kinds
+        raise VoxError(
+            f"the pretrained weights of {source} could not be loaded from {weights or 'the internet'} "
+            f"({type(error).__name__}). Give a file of them with --weights, or pass --no-pretrained."
+        ) from error
+    if architecture == "alexnet":
+        network.classifier[-1] = nn.Identity()
+        return network if pooled else network.features
+    if architecture == "vgg16":
+        # Its own head has 120 million weights, and without normalisation it learns nothing from torch's default start.
+        return nn.Sequential(network.features, nn.AdaptiveAvgPool2d(1), nn.Flatten()) if pooled else network.features
+    return network if pooled else _Maps(network)
+
+
+class _Maps(nn.Module):
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, image: Tensor) -> Tensor:
+        return self.network.forward_features(image)  # type: ignore[operator]
+
+
+class Network(nn.Module):
+    """Spectrograms, (batch, rows, frames), to logits."""
+
+    mean: Tensor
+    deviation: Tensor
+    colours: Tensor
+
+    def __init__(
+        self,
+        architecture: str,
+        kind: str,
+        training: Training,
+        *,
+        shape: tuple[int, int],
+        classes: int,
+        pretrained: bool,
+    ) -> None:
+        super().__init__()
+        self.coloured = kind in SCALES
+        fixed = (
+            THESIS_SIDE if training.thesis_image else CROWD_ROWS if self.coloured or architecture == "alexnet" else 0
+        )
+        self.size = tuple(fixed or max(side, SMALLEST_SIDE) for side in shape)
+        self.channels = 3 if fixed else 1
+        self.register_buffer("mean", torch.zeros(shape[0], 1))
+        self.register_buffer("deviation", torch.ones(shape[0], 1))
+        jet = (colormaps["jet"](np.linspace(0, 1, COLOURS))[:, :3] - IMAGENET_MEAN) / IMAGENET_DEVIATION
+        self.register_buffer("colours", torch.tensor(jet, dtype=torch.float32))
+        self.trunk = make_trunk(
+            architecture,
+            channels=self.channels,
+            pretrained=pretrained,
+            weights=training.weights,
+            pooled=not training.thesis_image,
+        )
+        with torch.no_grad():
+            widths = [self.trunk.eval()(self.image(torch.zeros(1, *shape))).numel()]
+        widths += ARCHITECTURES[architecture].dense if training.thesis_image else ()
+        dense = [part for pair in itertools.pairwise(widths) for part in (nn.Linear(*pair), nn.ReLU(), nn.Dropout(0.3))]
+        self.head = nn.Sequential(nn.Flatten(), *(dense or [nn.Dropout(0.2)]), nn.Linear(widths[-1], classes))
+
+    def image(self, spectrogram: Tensor) -> Tensor:
+        if self.coloured:
+            image = self.colours[spectrogram.long()].permute(0, 3, 1, 2)
+        else:
+            image = ((spectrogram - self.mean) / self.deviation)[:, None]
+        if tuple(image.shape[2:]) != self.size:
+            image = nn.functional.interpolate(image, self.size, mode="bilinear")
+        return image.expand(-1, self.channels, -1, -1)
+
+    def classify(self, image: Tensor) -> Tensor:
+        return self.head(self.trunk(image))
+
+    def forward(self, spectrogram: Tensor) -> Tensor:
+        return self.classify(self.image(spectrogram)).softmax(dim=1)
