@@ -1,0 +1,35 @@
+"""The entry point: `voxcascade COMMAND`, or `python cli.py COMMAND` in a checkout."""
+
+import logging
+import os
+import sys
+from pathlib import Path
+from types import ModuleType
+
+
+def main() -> None:
+    from voxcascade.commands.app import app
+    from voxcascade.configs.errors import VoxError
+
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("note: %(message)s"))
+    said: set[str] = set()
+    handler.addFilter(lambda record: not (record.getMessage() in said or said.add(record.getMessage())))  # type: ignore[func-returns-value]
+    logging.getLogger("voxcascade").addHandler(handler)
+    logging.getLogger("voxcascade").propagate = False
+    try:
+        app(prog_name="voxcascade")
+    except VoxError as error:
+        sys.exit(f"error: {' '.join(str(error).splitlines())}")
+    except OSError as error:
+        cause = os.strerror(error.errno).lower() if error.errno else error
+        sys.exit(f"error: {f'{error.filename}: ' if error.filename else ''}{cause}.")
+    except MemoryError:
+        sys.exit("error: out of memory. Try --jobs 1, or fewer landmarks or augmented copies in the task.")
+
+
+if __name__ == "__main__":
+    # This checkout is the package, whether or not it, or another copy, is installed.
+    sys.modules["voxcascade"] = ModuleType("voxcascade")
+    sys.modules["voxcascade"].__path__ = [str(Path(__file__).resolve().parent)]
+    main()

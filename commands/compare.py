@@ -1,0 +1,62 @@
+from typing import Annotated
+
+from typer import Option
+
+from . import options as o
+
+EXAMPLE = "compare recordings/ --models cascade,flat --features classic,extended -o runs/compare"
+MODELS = (
+    "cascade, cascade-paper, blend, flat, linear, per-gender, knn, bayes, forest, majority, cnn, "
+    "or a network such as mobilenet:mfcc."
+)
+
+
+def run(
+    corpus: o.Corpora,
+    output: o.RunOutput,
+    models: Annotated[str, Option(metavar="LIST", help=MODELS)] = "cascade,flat",
+    task: o.Task = "violence",
+    features: o.Features = None,
+    trials: Annotated[int, Option(min=0, help="Tune each model with this many trials inside every fold.")] = 0,
+    test: Annotated[
+        list[str] | None, Option(metavar="CORPUS", help="Train on all of CORPUS... and test on this.")
+    ] = None,
+    no_augment: o.NoAugment = False,
+    noise: o.Noise = None,
+    background: o.Background = None,
+    layers_from: o.LayersFrom = None,
+    conditions: o.Conditions = "",
+    split: o.Split = o.SplitBy.speaker,
+    normalise: Annotated[
+        o.NormaliseBy, Option(help="speaker uses each test speaker's statistics. It flatters.")
+    ] = o.NormaliseBy.none,
+    allow_overlap: o.AllowOverlap = False,
+    epochs: o.Epochs = 30,
+    pretrained: o.Pretrained = None,
+    weights: o.Weights = None,
+    thesis_image: o.ThesisImage = False,
+    column: o.Columns = None,
+    channel: o.Channel = None,
+    strict: o.Strict = False,
+    jobs: o.Jobs = -1,
+    scheduler: o.Scheduler = None,
+    seed: o.Seed = 0,
+    overwrite: o.Overwrite = False,
+    as_json: o.Json = False,
+) -> None:
+    """Cross-validate models and feature sets (a comma list) on the same folds."""
+    settings = o.settings_from(locals())
+    from ..experiments.comparison import compare
+    from ..experiments.settings import plan
+    from ..experiments.sources import follow_tables
+    from .running import write_run
+
+    features, settings = follow_tables(corpus, features, settings)
+    entries = plan(o.split_list(models), o.split_list(features), settings.task)
+    write_run(
+        lambda draft: compare(corpus, entries, settings, draft),
+        output,
+        overwrite=overwrite,
+        scheduler=scheduler,
+        as_json=as_json,
+    )

@@ -1,0 +1,48 @@
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from ..configs.errors import VoxError, notice
+from . import options as o
+
+EXAMPLE = "extract recordings/ -o features.parquet"
+
+
+def run(
+    corpus: o.Corpora,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="A .parquet or .csv file.")],
+    task: o.Task = "violence",
+    features: o.Features = None,
+    column: o.Columns = None,
+    channel: o.Channel = None,
+    strict: o.Strict = False,
+    jobs: o.Jobs = -1,
+    scheduler: o.Scheduler = None,
+    as_json: o.Json = False,
+) -> None:
+    """Write a feature table, one row for each of the task's windows."""
+    from ..configs.parallel import cluster
+    from ..configs.task import load_task
+    from ..corpora.table import join_tables, read_corpus
+    from ..features.cutting import Cut
+    from ..features.extraction import Reading, extract
+    from ..features.sets import SMILE_SETS, SMILE_TERMS, vector_features
+    from ..features.tables import SUFFIXES, FeatureTable, is_table, recipe, write_table
+
+    if output.suffix.lower() not in SUFFIXES:
+        raise VoxError(f"{output}: a feature table's name must end in .parquet or .csv.")
+    if output.exists() and not is_table(output):
+        raise VoxError(f"{output}: exists and is not a feature table, so it is not replaced.")
+    name, loaded = (features or "classic").lower(), load_task(task)
+    described = vector_features(name, loaded.front_end.model_dump())
+    rows = join_tables(read_corpus(source, columns=o.column_names(column)) for source in corpus)
+    with cluster(scheduler):
+        rows, cuts, skipped = extract(rows, described, {"all": Cut.of(loaded.window)}, Reading(jobs, channel, strict))
+    write_table(FeatureTable(rows, cuts["all"], list(described.groups), recipe(name, loaded, channel), skipped), output)
+    if name in SMILE_SETS:
+        notice(SMILE_TERMS)
+    done = {"windows": len(cuts["all"].row), "features": len(described.groups), "recordings": rows["path"].nunique()}
+    words = "{windows} windows of {features} features, from {recordings} recordings".format(**done)
+    print(json.dumps(done | {"skipped": skipped}) if as_json else f"{output}: {words}; {len(skipped)} skipped")

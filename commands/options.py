@@ -1,0 +1,98 @@
+"""Arguments that several commands share, and turning them into settings."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, BadParameter, Option
+
+from ..configs.errors import VoxError
+
+if TYPE_CHECKING:
+    from ..experiments.settings import Settings
+
+
+class SplitBy(StrEnum):
+    speaker = "speaker"
+    random = "random"
+
+
+class NormaliseBy(StrEnum):
+    none = "none"
+    speaker = "speaker"
+
+
+def _not_zero(jobs: int) -> int:
+    if jobs == 0:
+        raise BadParameter("must be 1 or more, or -1 for every core.")
+    return jobs
+
+
+Corpora = Annotated[list[str], Argument(metavar="CORPUS...", help="Folders, manifests, feature tables, or emodb.")]
+ModelName = Annotated[str, Argument(metavar="MODEL", help="A run folder, an .onnx file, or starter.")]
+RunOutput = Annotated[Path, Option("--output", "-o", metavar="RUN", help="The run folder to write.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace a run that is already there.")]
+Task = Annotated[str, Option(metavar="NAME|FILE", help="violence, emotion, crowd, or a TOML file.")]
+Features = Annotated[
+    str | None, Option(metavar="SET", help="classic (the default), extended, egemaps, compare, emobase or is09.")
+]
+Columns = Annotated[list[str] | None, Option(metavar="OURS=THEIRS", help="A manifest's own name for a column.")]
+Channel = Annotated[int | None, Option(min=1, help="Use this channel, from 1, instead of the mix.")]
+Strict = Annotated[bool, Option("--strict", help="Stop at a bad recording instead of skipping it.")]
+Jobs = Annotated[int, Option(callback=_not_zero, min=-1, help="Cores to use; -1 is all. Never changes a result.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster at this address.")]
+Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="Seeds the folds, augmentation and training.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+NoAugment = Annotated[bool, Option("--no-augment", help="Train on the recordings only as they are.")]
+Noise = Annotated[list[Path] | None, Option(metavar="DIR", help="Your own noise, to mix into training copies.")]
+Background = Annotated[list[str] | None, Option(metavar="DIR", help="Ordinary audio, as more ordinary examples.")]
+LayersFrom = Annotated[str | None, Option(metavar="MODEL", help="Take the layers that the corpus lacks from it.")]
+Conditions = Annotated[
+    str, Option(metavar="LIST", help="Also score under: standard, gain:-20, rate:8000, mp3:32, road:0, FILE:SNR.")
+]
+AllowOverlap = Annotated[bool, Option("--allow-speaker-overlap", help="Accept a fold column that splits a speaker.")]
+Split = Annotated[SplitBy, Option(help="random puts speakers on both sides, as some papers do. It flatters.")]
+Epochs = Annotated[int, Option(min=1, help="Networks: the most epochs to train.")]
+Pretrained = Annotated[bool | None, Option("--pretrained/--no-pretrained", help="Networks: start from ImageNet.")]
+Weights = Annotated[str | None, Option(metavar="FILE", help="Networks: pretrained weights from a file.")]
+ThesisImage = Annotated[bool, Option("--thesis-image", help="Networks: the 254x254 image and dense head.")]
+
+
+def split_list(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",") if item.strip()]
+
+
+def column_names(pairs: list[str] | None) -> dict[str, str]:
+    for pair in pairs or ():
+        if "=" not in pair:
+            raise VoxError(f'--column takes OURS=THEIRS, such as file=recording, not "{pair}".')
+    return {ours.strip(): theirs.strip() for ours, _, theirs in (pair.partition("=") for pair in pairs or ())}
+
+
+def settings_from(given: Mapping[str, Any]) -> Settings:
+    """`given` holds a command's arguments by name; those it does not have keep their defaults."""
+    from ..configs.task import load_task
+    from ..corpora.conditions import parse_conditions
+    from ..experiments.settings import Settings
+    from ..features.extraction import Reading
+    from ..reference.catalogue import Training
+
+    task = given["task"]
+    return Settings(
+        task=load_task(task) if isinstance(task, str) else task,
+        reading=Reading(given["jobs"], given["channel"], given["strict"]),
+        columns=column_names(given["column"]),
+        augment=not given.get("no_augment"),
+        conditions=parse_conditions(given.get("conditions", "")),
+        random_split=given.get("split") == SplitBy.random,
+        normalise_speakers=given.get("normalise") == NormaliseBy.speaker,
+        network=Training(**{name: given[name] for name in Training._fields if name in given}),
+        **{
+            name: given[name]
+            for name in ("seed", "noise", "background", "test", "layers_from", "trials", "allow_overlap")
+            if given.get(name)
+        },
+    )

@@ -1,0 +1,1 @@
+from .run_folder import load_run as load_run

@@ -1,0 +1,162 @@
+"""From out-of-fold window scores to one model's results and predictions."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ..configs.spelling import key
+from ..configs.task import Task
+from ..corpora.windows import pool
+from ..edge.events import Rule
+from ..features.extraction import Windows
+from ..hierarchy.tree import CLASS_LAYER
+from . import intervals, metrics
+from .corpus import BACKGROUND, TRAIN_ONLY
+from .crossval import Scores
+from .dataset import TIMELINE
+from .episodes import score_events
+from .settings import Entry
+from .sources import CLEAN
+
+
+@dataclass
+class Result:
+    summary: dict[str, Any]
+    """As stored in run.json."""
+    predictions: pd.DataFrame
+    windows: pd.DataFrame
+    draws: dict[str, NDArray]
+    units: int
+
+
+def pool_rows(row: NDArray, p: NDArray, wanted: pd.Index, how: str) -> NDArray:
+    members = pd.Series(row).groupby(row).indices
+    return np.array([pool(p[members[label]], how) for label in wanted]).reshape(len(wanted), p.shape[1])
+
+
+def assess(
+    entry: Entry,
+    rows: pd.DataFrame,
+    layers: pd.DataFrame,
+    tests: Mapping[str, Windows],
+    scores: Scores,
+    task: Task,
+    *,
+    seed: int,
+    outline: Sequence[Mapping[str, Any]] = (),
+) -> Result:
+    """Background rows are reported apart, so that easy negatives do not flatter the scores."""
+    classes, clean, how = scores.names[CLASS_LAYER], tests[CLEAN], task.window.pool
+    tested = rows[rows["fold"] != TRAIN_ONLY]
+    pooled = pool_rows(clean.row, scores.tests[CLEAN], tested.index, how)
+    background = (tested["role"] == BACKGROUND).to_numpy()
+    counted = ~background & (tested["class"] != "").to_numpy()
+    scored, p = tested[counted], pooled[counted]
+    truth = pd.Index(classes).get_indexer(scored["class"])
+    in_scored = np.isin(clean.row, scored.index)
+    units, draws = scored["unit"].nunique(), intervals.resample(truth, p, scored["unit"].to_numpy(), seed=seed)
+
+    def under(test: str, window_scores: NDArray) -> NDArray:
+        return pool_rows(tests[test].row, window_scores, scored.index, how)
+
+    window_truth = pd.Index(classes).get_indexer(rows["class"][clean.row[in_scored]])
+    summary: dict[str, Any] = entry._asdict() | {
+        "clips": metrics.measure(truth, p, classes),
+        "windows": metrics.measure(window_truth, scores.tests[CLEAN][in_scored], classes),
+        "intervals": {name: intervals.interval(values, units) for name, values in draws.items()},
+        "by_gender": _by(scored["gender"].map(key), truth, p),
+        "by_speaker": _by(scored["speaker"], truth, p),
+        "conditions": {
+            test: _brief(truth, under(test, scores.tests[test])) for test in tests if test not in (CLEAN, TIMELINE)
+        },
+        "layers": {},
+    }
+    for name, window_scores in scores.layers.items():
+        codes = pd.Index(scores.names[name]).get_indexer(layers[name][scored.index])
+        if (known := codes >= 0).any():
+            summary["layers"][name] = _brief(codes[known], under(CLEAN, window_scores)[known])
+    if scores.told:
+        told = {name: under(CLEAN, window_scores) for name, window_scores in scores.told.items()}
+        summary["layers"][CLASS_LAYER] = _brief(truth, list(told.values())[-1])
+        summary["errors_by_layer"] = _blame(truth, p, told)
+    if scores.guided:
+        labels = layers.loc[scored.index].assign(**{CLASS_LAYER: scored["class"]})
+        guided = {
+            name: pd.DataFrame(under(CLEAN, own), scored.index, scores.names[name])
+            for name, own in scores.guided.items()
+        }
+        summary["tree"] = [{**node, "uar": _node_uar(node, labels, guided[node["layer"]])} for node in outline]
+    if background.any():
+        flagged = np.array(classes)[pooled[background].argmax(axis=1)] != task.ordinary
+        summary["background"] = {"count": len(flagged), "flagged": flagged.mean()}
+    if TIMELINE in tests:
+        rule = Rule(**task.events.model_dump(exclude={"hop_s"}))
+        summary["events"] = {
+            label: score_events(tested, tests[TIMELINE], scores.tests[TIMELINE][:, column], label, rule)
+            for column, label in enumerate(classes)
+            if label != task.ordinary
+        }
+    heard = np.isin(clean.row, tested.index)
+    windows = rows.loc[clean.row[heard]].assign(start=clean.start[heard], end=clean.end[heard])
+    window_table = _table(entry, windows, scores.tests[CLEAN][heard], classes).assign(row=windows.index)
+    predictions = _table(entry, tested, pooled, classes).assign(path=tested["path"].to_numpy(), counted=counted)
+    return Result(summary, predictions, window_table.assign(counted=in_scored[heard]), draws, units)
+
+
+def _table(entry: Entry, rows: pd.DataFrame, p: NDArray, classes: Sequence[str]) -> pd.DataFrame:
+    table = rows[["file", "start", "end", "speaker", "fold"]].assign(**entry._asdict(), label=rows["class"])
+    table = table.assign(predicted=np.array(classes)[p.argmax(axis=1)]).reset_index(drop=True)
+    return pd.concat([table, pd.DataFrame(p, columns=[f"p_{name}" for name in classes])], axis=1)
+
+
+def _brief(truth: NDArray, p: NDArray) -> dict[str, Any]:
+    counts = metrics.confusion(truth, p)
+    return {
+        "count": len(truth),
+        "uar": float(metrics.uar(counts)),
+        "accuracy": np.trace(counts) / len(truth),
+        "auc": metrics.auc(truth, p),
+    }
+
+
+def _by(column: pd.Series, truth: NDArray, p: NDArray) -> dict[str, Any]:
+    members = column.groupby(column.to_numpy()).indices
+    return {str(name): _brief(truth[own], p[own]) for name, own in members.items() if name}
+
+
+def _node_uar(node: Mapping[str, Any], labels: pd.DataFrame, p: pd.DataFrame) -> float | None:
+    """On the clips that truly belong under the node."""
+    truth = pd.Index(node["branches"]).get_indexer(labels[node["layer"]])
+    own = (truth >= 0) & (labels[list(node["path"])] == list(node["path"].values())).all(axis=1).to_numpy()
+    return float(metrics.uar(metrics.confusion(truth[own], p[node["branches"]].to_numpy()[own]))) if own.any() else None
+
+
+def _blame(truth: NDArray, p: NDArray, told: Mapping[str, NDArray]) -> dict[str, int]:
+    """An error belongs to the first layer whose true label, with those above it, would have mended it."""
+    wrong, blamed = p.argmax(axis=1) != truth, {}
+    for layer, better in told.items():
+        mended = wrong & (better.argmax(axis=1) == truth)
+        blamed[layer], wrong = int(mended.sum()), wrong & ~mended
+    return blamed | {CLASS_LAYER: int(wrong.sum())}
+
+
+def pair_up(results: Sequence[Result]) -> list[dict[str, Any]]:
+    """Every model against every later one, on the same resampled speakers."""
+    pairs = []
+    for first, second in itertools.combinations(results, 2):
+        pair: dict[str, Any] = {
+            side: {name: result.summary[name] for name in Entry._fields}
+            for side, result in (("first", first), ("second", second))
+        }
+        for name in ("uar", "auc"):
+            if None not in (values := [result.summary["clips"][name] for result in (first, second)]):
+                pair[name] = intervals.difference(
+                    values[0] - values[1], first.draws[name], second.draws[name], first.units
+                )
+        pairs.append(pair)
+    return pairs

@@ -1,0 +1,166 @@
+"""Optuna's search for one model's settings, on speaker-disjoint folds of one training set."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import optuna
+from optuna.trial import BaseTrial, FixedTrial, TrialState
+
+from ..configs.errors import VoxError
+from ..configs.parallel import run_all
+from ..corpora.folds import MIN_UNITS, deal
+from ..hierarchy.models import SVMS, make_svm
+from ..hierarchy.tree import CLASS_LAYER
+from .dataset import TrainingSet
+from .settings import Entry, Settings
+from .training import fit_model, predict
+
+FOLDS = 4
+FOLDS_PER_STEP = 2
+"""A trial may be pruned after each step. Fixed, so that the search does not depend on --jobs."""
+MEMO_BYTES = 1_500_000_000
+FINISHED = (TrialState.COMPLETE, TrialState.PRUNED)
+# Grids rather than ranges: a layer whose settings recur is not trained again.
+GRIDS: dict[str, tuple[Any, ...]] = {
+    "kernel": ("rbf", "linear"),
+    "C": (0.3, 1.0, 3.0, 10.0, 30.0, 100.0),
+    "gamma": (0.05, 0.15, 0.3, 0.6, 1.2),
+    "weighting": (0.0, 0.5, 1.0),
+    "share": (0.0, 0.25, 0.5, 1.0),
+}
+RIVAL_GRIDS: dict[str, dict[str, tuple[Any, ...]]] = {
+    "knn": {"n_neighbors": (1, 3, 5, 9, 15, 25), "weights": ("uniform", "distance")},
+    "bayes": {"var_smoothing": (1e-3, 1e-2, 0.1, 0.3, 1.0, 3.0)},
+    "forest": {"min_samples_leaf": (1, 2, 4, 8), "max_features": (0.02, 0.05, 0.1, 0.2)},
+    "majority": {},
+}
+
+
+class Memo:
+    """Scalings, landmarks, kernel sums and solved layers from earlier trials; the stalest go first."""
+
+    def __init__(self, most_bytes: int) -> None:
+        self._room, self._lock = most_bytes, threading.Lock()
+        self._entries: OrderedDict[Hashable, Any] = OrderedDict()
+
+    def __call__(self, fold: int, key: Hashable, compute: Callable[[], Any]) -> Any:
+        with self._lock:
+            if (fold, key) in self._entries:
+                self._entries.move_to_end((fold, key))
+                return self._entries[fold, key]
+        value = compute()
+        with self._lock:
+            self._entries[fold, key] = value
+            self._room -= _bytes(value)
+            while self._room < 0:
+                self._room += _bytes(self._entries.popitem(last=False)[1])
+        return value
+
+
+def _bytes(value: Any) -> int:
+    return sum(map(_bytes, value)) if isinstance(value, tuple) else getattr(value, "nbytes", 0)
+
+
+class Objective:
+    """The class-balanced Brier score on held-out speakers, which is steadier than UAR. Lower is better."""
+
+    def __init__(self, entry: Entry, train: TrainingSet, settings: Settings, *, jobs: int) -> None:
+        self.entry, self.train, self.settings, self.jobs = entry, train, settings, jobs
+        real = train.units >= 0
+        if (units := len(np.unique(train.units[real]))) < MIN_UNITS:
+            raise VoxError(f"tuning needs {MIN_UNITS} or more speakers to train on, but there are only {units}.")
+        self.folds = np.full(len(real), -1)
+        self.folds[real] = deal(train.units[real], train.classes[real], folds=min(FOLDS, units), seed=settings.seed)
+        self.memo = Memo(MEMO_BYTES)
+        self.classes = {CLASS_LAYER: sorted(set(train.classes) - {""})}
+        self.grids = self._grids()
+
+    def _grids(self) -> dict[str, tuple[Any, ...]]:
+        if self.entry.model not in SVMS:
+            return {f"learn__{name}": grid for name, grid in RIVAL_GRIDS[self.entry.model].items()}
+        free = {name: grid for name, grid in GRIDS.items() if name not in SVMS[self.entry.model].params}
+        share = {"share": free.pop("share")} if "share" in free else {}
+        grids = {f"{layer}.{name}": grid for layer in [*self.train.layers, CLASS_LAYER] for name, grid in free.items()}
+        return grids | (share if "gender" in self.train.layers else {})
+
+    def starting_point(self) -> dict[str, Any]:
+        """The task's own settings, as near as the grids come."""
+        if self.entry.model not in SVMS:
+            return {}
+        own = make_svm(self.entry.model, self.settings.task, seed=0, max_landmarks=1).get_params()
+        point = {}
+        for name, grid in self.grids.items():
+            layer, _, setting = name.rpartition(".")
+            value = own["layer_params"].get(layer, {}).get(setting, own[setting])
+            point[name] = value if value in grid else grid[np.argmin(abs(np.array(grid) - value))]
+        return point
+
+    def params(self, trial: BaseTrial) -> dict[str, Any]:
+        """A trial as the estimator's parameters."""
+        params: dict[str, Any] = {}
+        for name, grid in self.grids.items():
+            layer, _, setting = name.rpartition(".")
+            into = params.setdefault("layer_params", {}).setdefault(layer, {}) if layer else params
+            into[setting] = trial.suggest_categorical(name, grid)
+        if "learn__n_neighbors" in params:
+            params["learn__n_neighbors"] = min(
+                params["learn__n_neighbors"], int(len(self.folds) - np.bincount(self.folds + 1)[1:].max())
+            )
+        return params
+
+    def __call__(self, trial: optuna.Trial) -> float:
+        work, errors = partial(self._errors, params=self.params(trial)), []
+        for step in range(0, self.folds.max() + 1, FOLDS_PER_STEP):
+            if step and trial.should_prune():
+                raise optuna.TrialPruned
+            folds = range(step, min(step + FOLDS_PER_STEP, self.folds.max() + 1))
+            errors += list(self._map(work, folds))
+            squared, mass = np.sum(errors, axis=0)
+            trial.report(loss := float(np.mean(squared[mass > 0] / mass[mass > 0])), step // FOLDS_PER_STEP)
+        return loss
+
+    def _map(self, work: Callable[[int], Any], folds: range) -> Any:
+        return map(work, folds) if self.jobs == 1 else run_all(work, folds, jobs=self.jobs, what="folds")
+
+    def _errors(self, fold: int, *, params: Mapping[str, Any]) -> tuple[Any, Any]:
+        """Per class: the weighted sum of squared errors, and the weight."""
+        train, test = self.memo(
+            fold, "split", lambda: (self.train.where(self.folds != fold), self.train.where(self.folds == fold))
+        )
+        reuse = {"memo": partial(self.memo, fold)} if self.entry.model in SVMS else {}
+        p = predict(fit_model(self.entry, train, self.settings, params, **reuse), test.values, self.classes)[
+            CLASS_LAYER
+        ]
+        truth = test.classes[:, None] == np.array(self.classes[CLASS_LAYER])
+        return (test.weight * ((p - truth) ** 2).sum(axis=1)) @ truth, test.weight @ truth
+
+
+def open_study(**where: Any) -> optuna.Study:
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    pruner = optuna.pruners.PercentilePruner(25, n_startup_trials=3)
+    return optuna.create_study(direction="minimize", pruner=pruner, load_if_exists=True, **where)
+
+
+def finished(study: optuna.Study) -> int:
+    return len(study.get_trials(deepcopy=False, states=FINISHED))
+
+
+def run_trial(study: optuna.Study, objective: Objective, *, number: int) -> None:
+    """Each trial has its own seed, so a search that is resumed goes on as if it had never stopped."""
+    if number == 0 and not study.get_trials(deepcopy=False, states=[TrialState.WAITING]):
+        study.enqueue_trial(objective.starting_point())
+    study.sampler = optuna.samplers.TPESampler(
+        seed=(objective.settings.seed * 100_003 + number) % 2**32, n_startup_trials=5
+    )
+    study.optimize(objective, n_trials=1)
+
+
+def nested_search(entry: Entry, train: TrainingSet, settings: Settings) -> dict[str, Any]:
+    objective, study = Objective(entry, train, settings, jobs=1), open_study()
+    for number in range(settings.trials if objective.grids else 1):
+        run_trial(study, objective, number=number)
+    return objective.params(FixedTrial(study.best_params))

@@ -1,0 +1,70 @@
+"""Any named model, fitted on a training set and asked about windows."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ..features.sets import GRAPH_SETS
+from ..hierarchy import CascadeClassifier
+from ..hierarchy.models import SVMS, make_rival, make_svm
+from ..hierarchy.tree import CLASS_LAYER
+from .dataset import TrainingSet
+from .settings import Entry, Settings
+
+FIXED_BYTES = 200_000
+"""What a file needs besides its landmarks and nodes: the front end and the metadata."""
+
+
+def landmark_budget(entry: Entry, train: TrainingSet, settings: Settings) -> int:
+    """As many as keep the file within the task's bound. Baselines that cannot ship are not bound."""
+    task, width = settings.task, train.values.shape[1]
+    if task.max_bytes is None or entry.features not in GRAPH_SETS:
+        return task.svm.max_landmarks
+    # The same for every model, so that a comparison is even: two genders' weights for each output.
+    outputs = 2 * (len(task.layers) + 2) * len(np.unique(train.classes))
+    room = task.max_bytes - FIXED_BYTES - 4 * width * (4 + outputs // 2)
+    return max(min(task.svm.max_landmarks, room // (width + 4 * outputs)), 10)
+
+
+def fit_model(
+    entry: Entry, train: TrainingSet, settings: Settings, params: Mapping[str, Any] = {}, **extra: Any
+) -> Any:
+    """`params` override the task's; `extra` goes to an SVM's `fit`."""
+    if entry.model in SVMS:
+        most = landmark_budget(entry, train, settings)
+        svm = make_svm(entry.model, settings.task, seed=settings.seed, max_landmarks=most).set_params(**params)
+        return svm.fit(
+            train.values,
+            train.classes,
+            layers=train.layers,
+            groups=train.units,
+            weight=train.weight,
+            kinds=train.is_background,
+            **extra,
+        )
+    train = train.where(train.classes != "")
+    if entry.is_network:
+        from ..reference import NetworkClassifier
+
+        network = NetworkClassifier(entry.architecture, entry.features, settings.network, random_state=settings.seed)
+        return network.fit(train.values, train.classes, groups=train.units, is_copy=train.is_copy)
+    rival = make_rival(entry.model, seed=settings.seed, classes=len(np.unique(train.classes)), rows=len(train.classes))
+    return rival.set_params(**params).fit(train.values, train.classes)
+
+
+def predict(model: Any, values: NDArray, names: Mapping[str, list[str]], **extra: Any) -> dict[str, NDArray]:
+    """Probabilities by layer, with columns as in `names`, whatever this fold's model has seen of them."""
+    if not len(values):
+        return {layer: np.zeros((0, len(columns))) for layer, columns in names.items()}
+    is_cascade = isinstance(model, CascadeClassifier)
+    found = model.predict_layers(values, **extra) if is_cascade else {CLASS_LAYER: model.predict_proba(values)}
+    own = (model.layers_ if is_cascade else {}) | {CLASS_LAYER: list(model.classes_)}
+    return {
+        layer: pd.DataFrame(found.get(layer), range(len(values)), own.get(layer))
+        .reindex(columns=columns, fill_value=0)
+        .to_numpy(float)
+        for layer, columns in names.items()
+    }

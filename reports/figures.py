@@ -1,0 +1,135 @@
+"""Plots as SVG text. Labels are drawn as text and never parsed as mathematics."""
+
+import io
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator
+from sklearn.metrics import precision_recall_curve, roc_curve
+
+from ..experiments.metrics import reliability
+from .tables import Record, name_of, printable
+
+COLOURS = ["#0b62a4", "#d95f02", "#1b9e77", "#b03a8c", "#6a5acd", "#8c6d31", "#56b4e9", "#555555"]
+STYLE: Any = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "voxcascade",
+    "text.parse_math": False,
+    "font.size": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.prop_cycle": matplotlib.cycler(linestyle=["-", "--", ":"]) * matplotlib.cycler(color=COLOURS),
+    "legend.frameon": False,
+    "legend.fontsize": 8,
+}
+
+
+@contextmanager
+def drawing() -> Iterator[None]:
+    # The browser draws the text, so it does not matter that matplotlib's font lacks a script.
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield
+
+
+def to_svg(figure: Figure) -> str:
+    text = io.StringIO()
+    figure.savefig(text, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
+    return re.sub(r"^.*?(?=<svg)", "", text.getvalue(), flags=re.S)
+
+
+def _axes(x_label: str, y_label: str, *, width: float = 4.0) -> Axes:
+    # Fixed margins: a layout engine would draw everything twice.
+    axes = Figure((width, 3.3)).add_axes((0.7 / width, 0.15, 1 - 0.85 / width, 0.81))
+    axes.set(xlabel=x_label, ylabel=y_label)
+    return axes
+
+
+def _finish(axes: Axes, names: Sequence[str] = (), *, where: Any = "best") -> str:
+    if names:
+        axes.legend(axes.lines[: len(names)], [printable(name)[:44] for name in names], loc=where)
+    assert isinstance(axes.figure, Figure)
+    return to_svg(axes.figure)
+
+
+def curves(
+    results: Sequence[Record], predictions: pd.DataFrame, classes: Sequence[str], ordinary: str | None
+) -> dict[str, str]:
+    """ROC, precision-recall and calibration. With more than two classes, the mean of each against the rest."""
+    roc, precision = _axes("false positive rate", "true positive rate"), _axes("recall", "precision")
+    calibration, grid = _axes("confidence", "share correct, classes balanced"), np.linspace(0, 1, 201)
+    for result in results:
+        own = predictions[
+            predictions["counted"]
+            & (predictions["model"] == result["model"])
+            & (predictions["features"] == result["features"])
+        ]
+        truth, p = pd.Index(classes).get_indexer(own["label"]), own[[f"p_{name}" for name in classes]].to_numpy()
+        shown = np.unique(truth) if len(classes) > 2 else [int(classes[1] != ordinary)]
+        rates, precisions = [], []
+        for column in shown:
+            false, true, _ = roc_curve(truth == column, p[:, column])
+            right, recall, _ = precision_recall_curve(truth == column, p[:, column])
+            rates.append(np.interp(grid, false, true))
+            precisions.append(right[np.searchsorted(-recall, -grid[1:], side="right") - 1])
+        roc.plot(np.r_[0, grid], np.r_[0, np.mean(rates, axis=0)])
+        precision.plot(grid[1:], np.mean(precisions, axis=0))
+        calibration.plot(*np.transpose(reliability(truth, p))[:2], marker="o", markersize=3)
+    for axes in (roc, calibration):
+        axes.plot([0, 1], [0, 1], color="#bbbbbb", linestyle=":", linewidth=1)
+    names, figures = [name_of(result) for result in results], {}
+    for name, axes, where in (
+        ("roc", roc, "lower right"),
+        ("precision-recall", precision, "lower left"),
+        ("calibration", calibration, "upper left"),
+    ):
+        axes.set(xlim=(-0.01, 1.01), ylim=(0, 1.02))
+        figures[name] = _finish(axes, names, where=where)
+    return figures
+
+
+def trade_off(results: Sequence[Record], names: Sequence[str]) -> dict[str, str]:
+    """UAR, with its interval, against latency and against size."""
+    figures = {}
+    for name, label, measure, unit in (
+        ("latency", "latency, ms", "latency_ms", 1),
+        ("size", "file size, MB", "bytes", 1e6),
+    ):
+        axes, costs = _axes(label, "UAR, %", width=5), [result["cost"][measure] / unit for result in results]
+        for cost, result in zip(costs, results, strict=True):
+            (point,) = axes.plot(cost, 100 * result["clips"]["uar"], marker="o", linewidth=0)
+            if bounds := result["intervals"]["uar"]:
+                axes.vlines(cost, *np.multiply(bounds, 100), color=point.get_color(), alpha=0.45)
+        low, high = min(costs) / 2, max(costs) * 2
+        ticks = [step * 10.0**power for power in range(-3, 5) for step in ((1, 2, 5) if high / low < 300 else (1,))]
+        axes.set_xscale("log")
+        axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+        axes.xaxis.set_minor_locator(NullLocator())
+        # The right-hand part is left free for the legend.
+        axes.set_xlim(low, high * (high / low) ** 0.7)
+        figures[name] = _finish(axes, names, where="lower right")
+    return figures
+
+
+def search_history(losses: Sequence[float | None]) -> str:
+    axes, values = _axes("trial", "Brier loss on the inner folds", width=5), np.array(losses, float)
+    trials = np.arange(1, len(values) + 1)
+    axes.plot(trials, values, marker="o", markersize=4, linewidth=0)
+    axes.step(trials, np.fmin.accumulate(values), where="post")
+    axes.plot(
+        trials[np.isnan(values)],
+        np.full(np.isnan(values).sum(), 0.02),
+        "|",
+        color="#999999",
+        transform=axes.get_xaxis_transform(),
+    )
+    axes.locator_params("x", integer=True)
+    return _finish(axes, ["finished", "best so far", "pruned"], where="upper right")

@@ -1,0 +1,177 @@
+"""A run's results as tables of text, and those tables for a terminal, Markdown and LaTeX."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+Record = Mapping[str, Any]
+_LATEX = {c: "\\" + c for c in "&%$#_{}"} | {c: f"\\char{ord(c)}{{}}" for c in "\\~^"} | {c: f"${c}$" for c in "<>|"}
+_LATEX |= {"[": "{[}", "]": "{]}"}
+
+
+class Table(NamedTuple):
+    name: str
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+    def plain(self) -> str:
+        lines = [[printable(cell) for cell in row] for row in (self.header, *self.rows)]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        aligned = [[row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in lines]
+        return "\n".join([self.title, *("  " + "  ".join(row).rstrip() for row in aligned)])
+
+    def markdown(self, caveats: Sequence[str]) -> str:
+        def escape(text: str) -> str:
+            return re.sub(r"([\\`*_<>\[\]|&!#])", r"\\\1", printable(text))
+
+        lines = ["| " + " | ".join(map(escape, row)) + " |" for row in (self.header, *self.rows)]
+        lines.insert(1, "|---" + "|--:" * (len(self.header) - 1) + "|")
+        return "\n".join([f"**{escape(self.title)}**", "", *lines, "", " ".join(map(escape, caveats)), ""])
+
+    def latex(self, caveats: Sequence[str]) -> str:
+        def escape(text: str) -> str:
+            return "".join(_LATEX.get(character, character) for character in printable(text))
+
+        header, *rows = [" & ".join(map(escape, row)) + r" \\" for row in (self.header, *self.rows)]
+        caption = escape(" ".join([self.title + ".", *caveats]))
+        lines = [r"\begin{table}", rf"\caption{{{caption}}}", rf"\begin{{tabular}}{{l{'r' * (len(self.header) - 1)}}}"]
+        return "\n".join([*lines, r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}", r"\end{table}", ""])
+
+
+def printable(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def percent(value: float | None) -> str:
+    return "-" if value is None else f"{100 * value:.1f}"
+
+
+def decimal(value: float | None) -> str:
+    return "-" if value is None else f"{value:.3f}"
+
+
+def clock(seconds: float) -> str:
+    minutes, tenths = divmod(round(10 * seconds), 600)
+    return (f"{minutes // 60}:{minutes % 60:02}" if minutes >= 60 else str(minutes)) + f":{tenths / 10:04.1f}"
+
+
+def size(count: float) -> str:
+    return f"{count / 1e6:.1f} MB" if count >= 1e6 else f"{count / 1e3:.0f} kB"
+
+
+def with_interval(value: float | None, bounds: Sequence[float] | None, spell: Callable[[Any], str]) -> str:
+    return spell(value) + (f" ({spell(bounds[0])} to {spell(bounds[1])})" if bounds else "")
+
+
+def name_of(result: Record) -> str:
+    return result["model"] if ":" in result["model"] else f"{result['model']}, {result['features']}"
+
+
+def model_table(results: Sequence[Record], names: Sequence[str], *, level: str = "clips") -> Table:
+    rows = []
+    for name, result in zip(names, results, strict=True):
+        own, bounds = result[level], result["intervals"] if level == "clips" else {}
+        uar, auc = (
+            with_interval(own["uar"], bounds.get("uar"), percent),
+            with_interval(own["auc"], bounds.get("auc"), decimal),
+        )
+        shares = [percent(own[metric]) for metric in ("accuracy", "precision", "recall", "f1")]
+        rows.append([name, uar, auc, *shares, decimal(own["log_loss"]), percent(own["calibration_error"])])
+    title = "Clips, with 95% intervals" if level == "clips" else "Windows"
+    return Table(
+        level,
+        title,
+        ["model", "UAR", "ROC AUC", "accuracy", "precision", "recall", "F1", "log loss", "calib. error"],
+        rows,
+    )
+
+
+def _by_key(results: Sequence[Record], name: str, title: str, corner: str, cell: Callable[[Any], str]) -> Table:
+    """A row per key of each result's `name`, a column per model that has any."""
+    having = [result for result in results if result.get(name)]
+    keys = list(dict.fromkeys(key for result in having for key in result[name]))
+    rows = [[key, *(cell(result[name][key]) if key in result[name] else "-" for result in having)] for key in keys]
+    return Table(name.replace("_", "-"), title, [corner, *map(name_of, having)], rows)
+
+
+def _brief(scores: Record) -> str:
+    return f"{percent(scores['uar'])} / {decimal(scores['auc'])}"
+
+
+def confusion_table(result: Record, classes: Sequence[str]) -> Table:
+    rows = [[name, *map(str, counts)] for name, counts in zip(classes, result["clips"]["confusion"], strict=True)]
+    return Table("confusion", f"Confusion of {name_of(result)}", ["true \\ predicted", *classes], rows)
+
+
+def run_tables(record: Record) -> dict[str, Table]:
+    """Every table that the run has rows for, by name."""
+    results = record["results"]
+    noisy = [
+        result | {"conditions": {"clean": result["clips"]} | result["conditions"]}
+        for result in results
+        if result["conditions"]
+    ]
+    pairs = [
+        [
+            f"{name_of(pair['first'])} against {name_of(pair['second'])}",
+            with_interval(pair["uar"]["difference"], pair["uar"]["interval"], lambda value: f"{100 * value:+.1f}"),
+            pair["uar"]["verdict"],
+            with_interval(auc["difference"], auc["interval"], "{:+.3f}".format) if (auc := pair.get("auc")) else "-",
+        ]
+        for pair in record["pairs"]
+    ]
+    costs = [
+        [
+            name_of(result),
+            cost["input"] or "vector",
+            f"{cost['training_s']:.2f} s",
+            size(cost["bytes"]),
+            f"{cost['latency_ms']:.2f} ms",
+        ]
+        for result in results
+        if (cost := result.get("cost"))
+    ]
+    events = [
+        [
+            f"{name_of(result)}: {label}",
+            *(str(own[count]) for count in ("episodes", "found", "found_within_4_s")),
+            "-" if own["median_delay_s"] is None else f"{own['median_delay_s']:.1f} s",
+            f"{own['false_alarms']} in {own['other_hours']:.2f} h",
+            "-" if own["false_alarms_per_hour"] is None else f"{own['false_alarms_per_hour']:.2f}",
+        ]
+        for result in results
+        for label, own in result.get("events", {}).items()
+    ]
+    background = [
+        [name_of(r), str(r["background"]["count"]), percent(r["background"]["flagged"])]
+        for r in results
+        if "background" in r
+    ]
+    windowed = [result for result in results if result["windows"]["count"] != result["clips"]["count"]]
+    tables = [
+        model_table(results, [name_of(result) for result in results]),
+        model_table(windowed, [name_of(result) for result in windowed], level="windows"),
+        Table("differences", "Paired differences, with 95% intervals", ["pair", "UAR", "verdict", "ROC AUC"], pairs),
+        Table(
+            "cost",
+            "Cost: one thread, waveform to verdict",
+            ["model", "input", "training a fold", "file", "latency"],
+            costs,
+        ),
+        _by_key(
+            results, "layers", "Each layer's UAR / AUC; the class layer is told the true branches", "layer", _brief
+        ),
+        _by_key(results, "errors_by_layer", "Errors, by the layer that they came from", "layer", str),
+        _by_key(noisy, "conditions", "Robustness: UAR / AUC", "condition", _brief),
+        Table(
+            "events",
+            "Events",
+            ["model", "episodes", "found", "within 4 s", "median delay", "false alarms", "an hour"],
+            events,
+        ),
+        Table("background", "Held-out background", ["model", "clips", "flagged, %"], background),
+        _by_key(results, "by_gender", "By gender: UAR / AUC", "gender", _brief),
+        _by_key(results, "by_speaker", "By speaker: UAR / AUC", "speaker", _brief),
+    ]
+    return {table.name: table for table in tables if table.rows}

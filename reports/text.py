@@ -1,0 +1,107 @@
+"""Results in words, for the terminal and for the top of a report."""
+
+from ..configs.errors import listed
+from .tables import (
+    Record,
+    Table,
+    confusion_table,
+    decimal,
+    name_of,
+    percent,
+    printable,
+    run_tables,
+    size,
+    with_interval,
+)
+
+_PRINTED = ("clips", "windows", "differences", "layers", "conditions", "events", "background", "cost")
+
+
+def ranked(record: Record) -> list[Record]:
+    return sorted(record["results"], key=lambda result: -result["clips"]["uar"])
+
+
+def caveats(record: Record) -> list[str]:
+    """What must go wherever one of the run's figures goes."""
+    marks = [f"Not an estimate for unseen speakers: {mark}." for mark in record["marks"]]
+    return [f"Protocol: {record['protocol']}.", *marks, *record["notes"]]
+
+
+def answer(record: Record) -> list[str]:
+    """Which model is best, whether the difference is real, and what it costs."""
+    if search := record.get("search"):
+        return [
+            f"{search['trials']} trials of {name_of(search)}; the best settings are in task.toml.",
+            f"No score is shown: {record['withheld']}",
+        ]
+    if record["withheld"]:
+        return [f"The model was trained, but its estimate is withheld: {record['withheld']}"]
+    best, *others = ranked(record)
+    clips = best["clips"]
+    lines = [
+        f"{'The highest score is from ' if others else 'The model is '}{name_of(best)}: "
+        f"UAR {with_interval(clips['uar'], best['intervals']['uar'], percent)} on {clips['count']} clips, "
+        f"where chance is {percent(1 / len(clips['per_class']))}."
+    ]
+    if others:
+        both = {name_of(best), name_of(others[0])}
+        pair = next(
+            pair["uar"] for pair in record["pairs"] if {name_of(pair["first"]), name_of(pair["second"])} == both
+        )
+        verdict = "no clear difference" if pair["verdict"] == "no clear difference" else "a clear difference"
+        lines.append(f"It leads {name_of(others[0])} by {percent(abs(pair['difference']))} points: {verdict}.")
+    if cost := best.get("cost"):
+        form = f" (input: {cost['input']})" if cost["input"] else ""
+        lines.append(
+            f"Its file is {size(cost['bytes'])}, and takes {cost['latency_ms']:.1f} ms for {cost['window_s']:g} s of audio{form}."
+        )
+    return lines
+
+
+def summarise(record: Record) -> str:
+    tables = run_tables(record)
+    shown = [tables[name] for name in _PRINTED if name in tables]
+    if record["results"]:
+        shown.append(confusion_table(ranked(record)[0], record["classes"]))
+    skipped = [f"{len(record['skipped'])} recordings or segments were skipped."] if record["skipped"] else []
+    words = "\n".join(map(printable, [*answer(record), *caveats(record), *skipped]))
+    return "\n\n".join([*(table.plain() for table in shown), words])
+
+
+def summarise_export(done: Record) -> str:
+    score, point = done["cross_validated"], done["operating_point"]
+    lines = {
+        "file": f"{done['file']}, {size(done['bytes'])}, takes {done['input']}",
+        "latency": f"{done['latency_ms']:.2f} ms from {done['window_s']:g} s of audio to a verdict, one thread",
+        "memory": f"{size(done['memory_bytes'])} at peak, Python and onnxruntime included"
+        if done["memory_bytes"]
+        else "not measured",
+        "parity": f"within {done['parity']:.1g} of the Python estimator",
+        "score": f"cross-validated UAR {percent(score['uar'])}, AUC {decimal(score['auc'])}"
+        if score
+        else f"withheld: {done['withheld']}",
+        "threshold": f"{done['threshold']:g}",
+    }
+    if point:
+        lines["threshold"] += f", which gave {point['false_alarms']} false alarms in {point['hours']:.2f} hours"
+        lines["threshold"] += "" if point["enough_audio"] else " (too short to support the rate)"
+        lines["recall"] = (
+            "unknown" if point["recall"] is None else f"{percent(point['recall'])}% of held-out clips reach it"
+        )
+    return "\n".join([*(f"{name:10} {text}" for name, text in lines.items()), *caveats(done)])
+
+
+def summarise_corpus(found: Record) -> str:
+    rates = listed(f"{rate} Hz ({count})" for rate, count in found["sample_rates"].items())
+    parts = [
+        f"{found['recordings']} recordings, {found['rows']} rows, {found['hours']:.2f} hours, "
+        f"{found['speakers']} named speakers\nSample rates: {rates or 'none'}"
+    ]
+    if rows := [
+        [name, str(own["rows"]), f"{own['hours']:.2f}", str(own["speakers"])] for name, own in found["classes"].items()
+    ]:
+        parts.append(Table("classes", "Classes", ["class", "rows", "hours", "speakers"], rows).plain())
+    for fault, items in found["faults"].items():
+        more = [f"and {len(items) - 10} more; --json lists all"] if len(items) > 10 else []
+        parts.append("\n  ".join([f"{fault[0].upper()}{fault[1:]}: {len(items)}", *map(printable, items[:10]), *more]))
+    return "\n\n".join(parts + ([] if found["faults"] else ["No faults found."]))
