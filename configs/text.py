@@ -12,14 +12,13 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def read_text(path: Path) -> str:
-    from charset_normalizer import from_path
+    """By its byte order mark, else as UTF-8, else as Windows saves Western text."""
+    from bs4.dammit import UnicodeDammit
 
-    match = from_path(
-        path, cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"], threshold=1, enable_fallback=False
-    ).best()
-    if match is None:
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    if "\0" in text:
         raise VoxError(f"{path}: not a text file that can be read. Save it as UTF-8.")
-    return str(match).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 @contextmanager

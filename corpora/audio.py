@@ -16,7 +16,10 @@ from numpy.typing import ArrayLike, NDArray
 from ..configs.errors import VoxError
 
 SUFFIXES = frozenset(
-    [".wav", ".wave", ".rf64", ".w64", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".m4a", ".aac", ".aif", ".aiff", ".au", ".caf", ".wma", ".amr", ".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".3gp"]
+    (
+        ".wav .wave .rf64 .w64 .flac .ogg .oga .opus .mp3 .m4a .aac .aif .aiff .au .caf .wma .amr .mp4 .m4v "
+        ".mov .mkv .webm .avi .3gp"
+    ).split()
 )
 MAX_CHANNELS = 64
 MIN_RATE, MAX_RATE = 4_000, 384_000

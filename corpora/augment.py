@@ -15,7 +15,7 @@ SNR_DB = {"road": (-15, 15), "engine": (-12, 15), "wind": (-3, 20), "fan": (3, 3
 """Rumble is mostly below the voice, so it is mixed louder."""
 RECORDED_SNR_DB = (-10, 20)
 CHANCE = {"noise": 0.8, "reverb": 0.4, "band": 0.5, "gain": 1, "clip": 0.1, "shift": 0.7, "speed": 0.6}
-CHANCE |= {"pitch_shift": 0.3, "time_stretch": 0.3}
+CHANCE |= {"pitch_shift": 0.3, "time_stretch": 0.3, "crowd": 1}
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,8 @@ class Augmenter:
         drawn = {effect for effect in self.effects if rng.random() < CHANCE[effect]}
         if len(sound) < rate // 10:
             drawn &= {"noise", "gain"}
+        if "crowd" in drawn:
+            sound = _crowd(sound, rng, rate, length or len(sound))
         if "speed" in drawn:
             sound = soxr.resample(sound, rate * rng.uniform(0.9, 1.1), rate, quality="LQ")
         if drawn & {"pitch_shift", "time_stretch"}:
@@ -70,8 +72,21 @@ class Augmenter:
     def noise_alone(self, rng: Rng, *, rate: int, length: int) -> NDArray:
         """A window in which nobody speaks."""
         sound = noise.excerpt(self._bed(rng, rate)[0], length, rng)
+        if rng.random() < 0.4:
+            # A crowd is the noise most like speech, so it comes in more forms: any pitch, any room.
+            crowd = noise.generated("babble", int(rng.integers(noise.BEDS_PER_KIND)), seed=self.seed, rate=rate)
+            crowd = soxr.resample(noise.excerpt(crowd, 2 * length, rng), rate * rng.uniform(0.8, 1.5), rate, "LQ")
+            crowd = _microphone(_reverberate(crowd[:length], rng, rate), rng, rate)
+            sound = crowd + noise.at_snr(sound, signal_power=noise.power(crowd), snr_db=rng.uniform(0, 30))
         sound = sound * np.float32(10 ** rng.uniform(-3, -0.7) / (sound.std() + 1e-9))
         return _microphone(sound, rng, rate) if rng.random() < 0.5 else sound
+
+
+def _crowd(sound: NDArray, rng: Rng, rate: int, length: int) -> NDArray:
+    """Real babble from one window alone, so that it stays in that window's fold: many voices, most of them raised."""
+    voices = [soxr.resample(sound, rate * rng.uniform(0.9, 1.45), rate, "LQ") for _ in range(5)]
+    crowd = np.sum([noise.excerpt(voices[n % 5], length, rng) for n in range(rng.integers(8, 40))], axis=0)
+    return crowd / np.float32(4)
 
 
 def _vocode(sound: NDArray, rng: Rng, rate: int, drawn: set[str]) -> NDArray:

@@ -15,7 +15,7 @@ from .layouts.scenes import read_scenes
 
 NUMBERS = ["start", "end", "recording_s", "sample_rate"]
 """NaN in `start` or `end` stands for the recording's own. Every other column is text, "" if unknown."""
-TEXT = ["file", "path", "corpus", "origin", "role", "digest", "folder", "speaker", "group", "gender", "fold", "label", "emotion"]
+TEXT = "file path corpus origin role digest folder speaker group gender fold label emotion".split()
 
 
 def read_corpus(source: str | Path, *, columns: Mapping[str, str] | None = None) -> pd.DataFrame:

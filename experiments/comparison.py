@@ -139,7 +139,12 @@ def record(
 ) -> dict[str, Any]:
     """Saves the scores, and gives what goes into run.json."""
     if results:
-        save_scores(folder, [result.predictions for result in results], [result.windows for result in results])
+        save_scores(
+            folder,
+            [result.predictions for result in results],
+            [result.windows for result in results],
+            marks=corpus.marks,
+        )
     summary = corpus.summary()
     notes = {
         "These voices are synthetic: the scores prove the plumbing, not accuracy.": summary["synthetic"],

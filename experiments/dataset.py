@@ -27,8 +27,8 @@ MOST_COPIES = 60_000
 """A large corpus is varied already, so it gets fewer copies of each window."""
 COPIES_WEIGHT = 2
 """However many copies there are, together they weigh at most this multiple of the originals."""
-BACKGROUND_WEIGHT = 0.5
-"""Likewise background against ordinary speech, which is what is hard to tell from the rest."""
+BACKGROUND_WEIGHT, NOISE_WEIGHT = 0.3, 0.2
+"""Likewise background, and noise alone, against ordinary speech, which is what is hard to tell from the rest."""
 NOISE_BATCH = 50
 GENERATED = -1
 """The row of a window that holds generated noise alone."""
@@ -57,23 +57,28 @@ class Dataset:
     tests: dict[str, Windows]
     """Clean windows, then each condition's, and the whole timeline of recordings with timed labels."""
     copies: Windows
+    noises: Windows
+    """Generated noise alone, and ordinary speech multiplied into a crowd."""
     task: Task
 
     def training_set(self, layers: pd.DataFrame, *, without: str | None = None) -> TrainingSet:
         """Everything outside one fold. A copy is always on its source's side."""
         rows, clean = self.corpus.rows, self.tests[CLEAN]
         allowed = [GENERATED, *rows.index[(rows["fold"] != without) & (rows["fold"] != "test")]]
-        parts = [part.where(np.isin(part.row, allowed)) for part in (clean, self.copies)]
+        parts = [part.where(np.isin(part.row, allowed)) for part in (clean, self.copies, self.noises)]
         windows = Windows.join(parts)
         source = rows[["class", "unit", "role"]].reindex(windows.row)
-        generated, is_copy = windows.row == GENERATED, np.arange(len(windows.row)) >= len(parts[0].row)
+        part = np.repeat(range(3), [len(part.row) for part in parts])
+        is_copy, generated = part > 0, part == 2
         weight = np.where(is_copy, min(1, COPIES_WEIGHT * len(parts[0].row) / max(len(parts[1].row), 1)), 1.0)
         classes = source["class"].fillna(self.task.ordinary or "").to_numpy(str)
         easy = generated | (source["role"] == BACKGROUND).to_numpy()
-        if easy.any() and (hard := weight[~easy & (classes == self.task.ordinary)].sum()):
-            weight[easy] *= min(1, BACKGROUND_WEIGHT * hard / weight[easy].sum())
-        units = np.where(generated, -1 - np.arange(len(generated)) % 4, source["unit"]).astype(int)
+        if hard := weight[~easy & (classes == self.task.ordinary)].sum():
+            weight[generated] = NOISE_WEIGHT * hard / max(generated.sum(), 1)
+            weight[easy & ~generated] *= min(1, BACKGROUND_WEIGHT * hard / (weight[easy & ~generated].sum() or 1))
+        units = np.where(windows.row == GENERATED, -1 - np.arange(len(generated)) % 4, source["unit"]).astype(int)
         labels = layers.reindex(windows.row).reset_index(drop=True)
+        labels.loc[generated] = None
         # Background stands under the first branch that has ordinary rows: it is calm, but has no gender.
         for layer in self.task.layers:
             if layer.name in labels and layer.name != "gender":
@@ -89,18 +94,24 @@ def describe(
     if name not in corpus.clean:
         corpus.clean[name] = revisit(rows, features, {CLEAN: settings.cut}, settings).windows[CLEAN]
     tests = {CLEAN: corpus.clean[name]}
-    copies = tests[CLEAN].where(np.zeros(len(tests[CLEAN].row), bool))
+    copies = noises = tests[CLEAN].where(np.zeros(len(tests[CLEAN].row), bool))
     if augmenter := _augmenter(corpus, len(tests[CLEAN].row), settings):
         cuts = {AUGMENTED: replace(settings.cut, augmenter=augmenter)}
         copies = revisit(rows[rows["fold"] != "test"], features, cuts, settings).windows[AUGMENTED]
         if task.ordinary and "noise" in augmenter.effects:
-            copies = Windows.join([copies, _noise_alone(augmenter, features, len(copies.row), settings)])
+            noises = _noise_alone(augmenter, features, len(copies.row), settings)
+            talk = rows[(rows["fold"] != "test") & (rows["class"] == task.ordinary) & (rows["role"] != BACKGROUND)]
+            crowd = replace(augmenter, effects=("crowd", *augmenter.effects), copies=augmenter.copies / 10)
+            if len(talk):
+                cuts = {AUGMENTED: replace(settings.cut, augmenter=crowd)}
+                noises = Windows.join([noises, revisit(talk, features, cuts, settings).windows[AUGMENTED]])
     if for_testing:
         tests |= harder_tests(rows[rows["fold"] != TRAIN_ONLY], features, settings)
     if settings.normalise_speakers:
-        copies = _per_speaker(copies.where(copies.row != GENERATED), tests[CLEAN], rows)
+        noises = noises.where(noises.row != GENERATED)
+        copies, noises = (_per_speaker(part, tests[CLEAN], rows) for part in (copies, noises))
         tests = {cut: _per_speaker(windows, windows, rows) for cut, windows in tests.items() if cut != TIMELINE}
-    return Dataset(corpus, features, tests, copies, task)
+    return Dataset(corpus, features, tests, copies, noises, task)
 
 
 def harder_tests(rows: pd.DataFrame, features: FeatureSet, settings: Settings) -> dict[str, Windows]:
@@ -144,7 +155,7 @@ def _digest(path: Path) -> str:
 
 def _noise_alone(augmenter: Augmenter, features: FeatureSet, copies: int, settings: Settings) -> Windows:
     length = round((settings.task.window.seconds or 3) * features.rate)
-    batches = range(int(np.clip(copies * 0.06, 100, 1000)) // NOISE_BATCH)
+    batches = range(int(np.clip(copies / 10, 100, 1000)) // NOISE_BATCH)
     work = partial(_noise_batch, augmenter=augmenter, features=features, length=length)
     values = np.concatenate(list(run_all(work, batches, jobs=settings.reading.jobs, what="noise")))
     return Windows(np.full(len(values), GENERATED), np.zeros(len(values)), np.zeros(len(values)), values)
@@ -156,7 +167,7 @@ def _noise_batch(batch: int, *, augmenter: Augmenter, features: FeatureSet, leng
         sounds = (augmenter.noise_alone(rng, rate=features.rate, length=length) for _ in range(NOISE_BATCH))
         return {"values": np.stack([features(sound) for sound in sounds])}
 
-    return cached(fingerprint("noise", batch, augmenter.key, features.key, length), compute)["values"]
+    return cached(fingerprint("noise alone", batch, augmenter.key, features.key, length), compute)["values"]
 
 
 def _per_speaker(windows: Windows, reference: Windows, rows: pd.DataFrame) -> Windows:

@@ -57,7 +57,10 @@ def writing(folder: Path, *, overwrite: bool) -> Iterator[Path]:
 
 
 OWN_FILES = frozenset(
-    ["run.json", "report.html", "report-files", "predictions.csv", "predictions.parquet", "windows.parquet", "features.parquet", "model.onnx", "frontend.onnx", "state.json", "state.npz", "study.db", "task.toml"]
+    (
+        "run.json report.html report-files predictions.csv predictions.parquet windows.parquet "
+        "features.parquet model.onnx frontend.onnx state.json state.npz study.db task.toml"
+    ).split()
 )
 
 
@@ -75,8 +78,11 @@ def save_record(folder: Path, record: Mapping[str, Any]) -> None:
         draft.write_text(to_json(stamp | dict(record)), encoding="utf-8")
 
 
-def save_scores(folder: Path, predictions: Sequence[pd.DataFrame], windows: Sequence[pd.DataFrame]) -> None:
+def save_scores(
+    folder: Path, predictions: Sequence[pd.DataFrame], windows: Sequence[pd.DataFrame], *, marks: Sequence[str]
+) -> None:
     table = pd.concat(predictions, ignore_index=True)
+    table = table.assign(flattered_by="; ".join(marks)) if marks else table
     table.to_parquet(folder / "predictions.parquet")
     write_csv(table.drop(columns=["path", "counted"]), folder / "predictions.csv")
     pd.concat(windows, ignore_index=True).to_parquet(folder / "windows.parquet")

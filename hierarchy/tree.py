@@ -55,7 +55,9 @@ class Tree:
                 self.leaves += [Leaf(leaf.steps, leaf.path | {layer: c}, weight, 1 / count) for c in range(count)]
                 return
             if len(branches) < 2:
-                descend(layers[1:], claim, Leaf(leaf.steps, leaf.path | {layer: b for b in branches}, weight))
+                descend(
+                    layers[1:], claim, Leaf(leaf.steps, leaf.path | ({layer: branches[0]} if branches else {}), weight)
+                )
                 return
             index = len(self.nodes)
             self.nodes.append(Node(layer, leaf.path, branches, int(known.sum())))

@@ -59,7 +59,15 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
             return _arrays(network) | {"seconds": np.array(time.perf_counter() - started), "epoch": np.array(epoch)}
 
         start = self.training.weights and file_fingerprint(Path(self.training.weights))
-        recipe = [1, self.architecture, self.kind, self.training, start, self.random_state, torch.__version__]
+        recipe = [
+            1,
+            self.architecture,
+            self.kind,
+            self.training._replace(pretrained=pretrained),
+            start,
+            self.random_state,
+            torch.__version__,
+        ]
         state = cached(fingerprint(recipe, X, classes, groups, copies), learn)
         self.seconds_, self.epoch_ = float(state.pop("seconds")), int(state.pop("epoch"))
         return self._restore(state)

@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from html import escape
 from typing import Any
 
 import matplotlib
@@ -44,6 +45,15 @@ def to_svg(figure: Figure) -> str:
     text = io.StringIO()
     figure.savefig(text, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
     return re.sub(r"^.*?(?=<svg)", "", text.getvalue(), flags=re.S)
+
+
+def marked(svg: str, marks: Sequence[str]) -> str:
+    """A figure from a flattering protocol says so itself, since figures get copied out of reports."""
+    lines = (
+        f'<text x="54" y="{8 + 8 * n}" font-size="7" font-family="sans-serif" fill="#7a3e00">{escape(m)}</text>'
+        for n, m in enumerate(marks)
+    )
+    return svg.replace("</svg>", "".join(lines) + "</svg>")
 
 
 def _axes(x_label: str, y_label: str, *, width: float = 4.0) -> Axes:

@@ -79,6 +79,7 @@ def _section(run: Run, *, audio: bool) -> dict[str, Any]:
         order = sorted(search["importance"].items(), key=lambda pair: -pair[1])
         rows = [[name, str(search["best"][name]), percent(share)] for name, share in order]
         tables["search"] = Table("search", "Settings", ["setting", "best", "variance explained, %"], rows)
+    drawn = {name: figures.marked(svg, record["marks"]) for name, svg in drawn.items()}
     return section | {"tables": tables, "figures": drawn, "settings": to_json(record["settings"])}
 
 

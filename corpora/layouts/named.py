@@ -8,9 +8,9 @@ from ...configs.spelling import plain
 from ..sheets import read_sheet
 from . import Row
 
-_EMODB = dict(zip("WLEAFTN", ["anger", "boredom", "disgust", "fear", "happiness", "sadness", "neutral"], strict=True))
+_EMODB = dict(zip("WLEAFTN", "anger boredom disgust fear happiness sadness neutral".split(), strict=True))
 _EMODB_WOMEN = {"08", "09", "13", "14", "16"}
-_RAVDESS = ["neutral", "calm", "happiness", "sadness", "anger", "fear", "disgust", "surprise"]
+_RAVDESS = "neutral calm happiness sadness anger fear disgust surprise".split()
 _CREMA = {"ANG": "anger", "DIS": "disgust", "FEA": "fear", "HAP": "happiness", "NEU": "neutral", "SAD": "sadness"}
 
 
