@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 
 from .errors import VoxError, import_extra
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def progress(items: Iterable[Item], what: str, *, total: int | None = None) -> Iterable[Item]:

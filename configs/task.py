@@ -11,9 +11,11 @@ from .limits import MAX_CLIP_S
 from .spelling import key, plain
 from .text import read_text
 
-PRESETS = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml")) if path.stem != "pyproject"}
+PRESETS = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 MAX_LAYERS = 16
-RESERVED_COLUMNS = "file path start end speaker group fold label emotion class novelty corpus origin unit role digest folder row source"
+OWN_COLUMNS = frozenset("path class corpus origin unit role digest folder row source".split())
+"""Kept by voxcascade itself, so neither a manifest nor a layer can use these names."""
+_NOT_LAYERS = OWN_COLUMNS.union("file start end speaker group fold label emotion novelty".split())
 
 Seconds = Annotated[float, Field(ge=0.05, le=MAX_CLIP_S)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -45,35 +47,35 @@ class Window(Section):
 class FrontEnd(Section):
     absolute_level: bool = False
     subtract_noise: bool = False
-    silence_db: float | None = Field(None, le=0)
+    silence_db: float | None = Field(default=None, le=0)
     full_band: bool = False
-    loudness_lufs: float | None = Field(None, le=0)
+    loudness_lufs: float | None = Field(default=None, le=0)
 
 
 class NodeSettings(Section):
-    C: float | None = Field(None, gt=0, le=1e6)
+    C: float | None = Field(default=None, gt=0, le=1e6)
     kernel: Literal["rbf", "linear"] | None = None
-    gamma: float | None = Field(None, gt=0, le=100)
-    weighting: float | None = Field(None, ge=0, le=4)
+    gamma: float | None = Field(default=None, gt=0, le=100)
+    weighting: float | None = Field(default=None, ge=0, le=4)
 
 
 class Svm(NodeSettings):
     share: Share | None = None
-    max_landmarks: int = Field(1000, ge=10, le=10_000)
+    max_landmarks: int = Field(default=1000, ge=10, le=10_000)
     layers: dict[str, NodeSettings] = {}
 
 
 class Augment(Section):
-    copies: int = Field(0, ge=0, le=100)
+    copies: int = Field(default=0, ge=0, le=100)
     effects: tuple[Effect, ...] = ("noise", "reverb", "band", "gain", "clip", "shift", "speed")
 
 
 class Events(Section):
     hop_s: Seconds = 1.0
-    threshold: float = Field(0.5, gt=0, le=1)
-    release: float = Field(0.6, gt=0, le=1)
-    smoothing: int = Field(2, ge=1, le=100)
-    min_duration_s: float = Field(0, ge=0)
+    threshold: float = Field(default=0.5, gt=0, le=1)
+    release: float = Field(default=0.6, gt=0, le=1)
+    smoothing: int = Field(default=2, ge=1, le=100)
+    min_duration_s: float = Field(default=0, ge=0)
 
 
 class Tuned(Section):
@@ -89,9 +91,9 @@ class Task(Section):
     classes: Groups = {}
     ignore: list[str] = []
     ordinary: str | None = None
-    max_bytes: int | None = Field(None, ge=300_000)
-    layers: list[Layer] = Field([], max_length=MAX_LAYERS)
-    paper_layers: list[Layer] = Field([], max_length=MAX_LAYERS)
+    max_bytes: int | None = Field(default=None, ge=300_000)
+    layers: list[Layer] = Field(default=[], max_length=MAX_LAYERS)
+    paper_layers: list[Layer] = Field(default=[], max_length=MAX_LAYERS)
     window: Window = Field(default_factory=Window)
     front_end: FrontEnd = Field(default_factory=FrontEnd)
     svm: Svm = Field(default_factory=Svm)
@@ -114,7 +116,7 @@ class Task(Section):
                 if owners.setdefault(key(label), name) != name:
                     raise ValueError(f'classes.{name}: "{label}" is already under "{owners[key(label)]}"')
         for index, name in enumerate(names):
-            if plain(name) in RESERVED_COLUMNS.split() or name in names[:index]:
+            if plain(name) in _NOT_LAYERS or name in names[:index]:
                 raise ValueError(f'layers.{index}.name: "{name}" is taken')
         for name in self.svm.layers.keys() - {*names, "class"}:
             raise ValueError(f"svm.layers.{name}: no such layer; there are {listed([*names, 'class'])}")

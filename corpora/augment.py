@@ -10,6 +10,7 @@ from scipy import fft
 
 from . import noise
 from .noise import Rng
+from .voices import RATE
 
 SNR_DB = {"road": (-15, 15), "engine": (-12, 15), "wind": (-3, 20), "fan": (3, 30), "babble": (5, 25)}
 """Rumble is mostly below the voice, so it is mixed louder."""
@@ -72,7 +73,11 @@ class Augmenter:
     def noise_alone(self, rng: Rng, *, rate: int, length: int) -> NDArray:
         """A window in which nobody speaks."""
         sound = noise.excerpt(self._bed(rng, rate)[0], length, rng)
-        if rng.random() < 0.4:
+        if (draw := rng.random()) > 0.4:
+            event = soxr.resample(noise.clatter(rng, length * RATE // rate + 1), RATE, rate, "LQ")
+            event = _reverberate(np.resize(event, length), rng, rate)
+            sound = event + noise.at_snr(sound, signal_power=noise.power(event), snr_db=rng.uniform(-8, 35))
+        elif draw < 0.15:
             # A crowd is the noise most like speech, so it comes in more forms: any pitch, any room.
             crowd = noise.generated("babble", int(rng.integers(noise.BEDS_PER_KIND)), seed=self.seed, rate=rate)
             crowd = soxr.resample(noise.excerpt(crowd, 2 * length, rng), rate * rng.uniform(0.8, 1.5), rate, "LQ")

@@ -23,7 +23,7 @@ def _listen(path: str, *, channel: int | None) -> dict[str, Any]:
     try:
         for block in recording.native_blocks():
             full = abs(block) >= 0.98
-            pinned += np.count_nonzero(full[1:] & full[:-1])
+            pinned += int(np.count_nonzero(full[1:] & full[:-1]))
     except AudioError as error:
         return {"error": str(error)}
     facts = {"seconds": recording.frames / recording.rate, "rate": recording.rate, "digest": recording.digest}

@@ -74,6 +74,34 @@ def babble(rng: Rng, size: int) -> NDArray:
     return crowd / crowd.std() + 0.4 * coloured(rng, size, lambda hz: hz / (hz + 150) / (1 + (hz / 700) ** 1.5))
 
 
+def clatter(rng: Rng, size: int) -> NDArray:
+    """Everyday sounds that are not speech: one source that whines, yelps, knocks or hisses, once or again and again."""
+    f0_hz, length = (
+        rng.choice([60 * 20 ** rng.random(), rng.uniform(220, 650)]),
+        int(0.015 * 130 ** rng.random() * voices.RATE),
+    )
+    resonances_hz, hiss = np.sort(rng.uniform([300, 700, 1500], [1500, 2500, 3400])), 10 ** rng.uniform(-2, 0.7)
+    corner_hz, decay, glide = (
+        10 ** rng.uniform(2.3, 3.7),
+        rng.choice([0, 1, 5]),
+        rng.normal(0, rng.choice([0.03, 0.25]), 4),
+    )
+    sound, start = np.zeros(size + 4 * length), int(rng.integers(size // 2))
+    pause_s = 0.08 * 10 ** rng.random()
+    while start < size:
+        time = np.linspace(0, 1, int(length * rng.uniform(0.7, 1.4)))
+        contour = f0_hz * 2 ** np.interp(time, np.linspace(0, 1, 4), glide + rng.normal(0, 0.04, 4))
+        tone = voices.vowel(
+            contour * np.exp(0.02 * _drift(rng, len(time), per_second=40)), resonances_hz, corner_hz=corner_hz
+        )
+        rasp = coloured(rng, len(time), lambda hz: 1 / (1 + abs(hz - resonances_hz[1]) / corner_hz))
+        sound[start : start + len(time)] = (
+            (10 * tone + hiss * rasp) * np.hanning(len(time)) ** 0.3 * np.exp(-decay * time)
+        )
+        start += len(time) + int(pause_s * rng.gamma(3, 1 / 3) * voices.RATE)
+    return (sound[:size] / (10 * sound.std())).astype(np.float32)
+
+
 KINDS = {"road": road, "engine": engine, "wind": wind, "fan": fan, "babble": babble}
 
 

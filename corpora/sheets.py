@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -89,9 +90,10 @@ def parse_seconds(text: str, *, where: str, decimal_comma: bool = False) -> floa
     """`62.5`, `62,5`, `1:02.5` or `0:01:02.5`. `decimal_comma` says that `1,234` is not a thousand."""
     if not decimal_comma and re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
         raise VoxError(f'{where}: "{text}" could be {text.replace(",", ".")} or {text.replace(",", "")} s. Write one.')
-    if decimal_comma and re.fullmatch(r"[1-9]\d{0,2}(\.\d{3})+,\d+", text):
-        text = text.replace(".", "")
-    if not (match := _CLOCK.fullmatch(text.replace(",", "."))):
+    number = unicodedata.normalize("NFKC", text)
+    if grouped := re.fullmatch(r"[1-9]\d{0,2}(?:([.,])\d{3}(?!\1)[.,]\d+|([ '])\d{3}(?:[.,]\d+)?)", number):
+        number = number.replace(grouped[1] or grouped[2], "")
+    if not (match := _CLOCK.fullmatch(number.replace(",", "."))):
         raise VoxError(f'{where}: "{text}" is not a time. Write seconds, such as 62.5, or 1:02.5.')
     hours, minutes, seconds = (float(part or 0) for part in match.groups())
     return 3600 * hours + 60 * minutes + seconds

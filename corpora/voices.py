@@ -42,7 +42,7 @@ def utterance(rng: np.random.Generator, *, f0_hz: float, tract: float, mood: str
     parts: list[NDArray] = []
     while sum(map(len, parts)) < seconds * RATE:
         length = int(RATE / pace * rng.uniform(0.5, 1.1))
-        contour = f0_hz * ratio * 2 ** np.linspace(*rng.normal(0, spread, 2), length)
+        contour = f0_hz * ratio * 2 ** np.linspace(rng.normal(0, spread), rng.normal(0, spread), length)
         sound = vowel(contour, rng.choice(VOWELS_HZ) * tract, corner_hz=corner_hz)
         parts.append(sound * np.hanning(length) ** 0.5 * rng.uniform(0.4, 1))
         parts.append(rng.normal(0, rng.choice([0.0005, 0.006]), int(RATE / pace * rng.uniform(0.1, 0.4))))
@@ -55,7 +55,7 @@ def write_corpus(folder: Path, *, speakers: int = 6, takes: int = 4, seed: int =
     rng, rows = np.random.default_rng(seed), [["file", "speaker", "gender", "emotion"]]
     folder.mkdir(parents=True, exist_ok=True)
     for number in range(speakers):
-        gender, f0_hz, tract = [("female", 205, 1.17), ("male", 115, 1.0)][number % 2]
+        gender, f0_hz, tract = [("female", 205.0, 1.17), ("male", 115.0, 1.0)][number % 2]
         f0_hz, tract = f0_hz * rng.lognormal(0, 0.08), tract * rng.lognormal(0, 0.03)
         for mood in MOODS:
             for take in range(takes):

@@ -5,7 +5,7 @@ import numpy as np
 from .graph import FLOAT, INT, Tensor, concat, op
 from .spectra import BIN_HZ, sinusoids, vertex
 
-ORDER = 11
+ORDER = 10
 TOP_BIN = 125  # 5 kHz
 GRID = 100
 RADIUS = 0.97

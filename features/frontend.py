@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..corpora.audio import as_waveform
 from .classic import SOUND_TRACKS, VOICE_TRACKS, classic
 from .extended import extended
-from .graph import BOOL, FLOAT, INT, Tensor, concat, for_each_row, placeholder, to_model
+from .graph import BOOL, FLOAT, INT, Port, Tensor, concat, for_each_row, placeholder, to_model
 from .runtime import open_session
 from .spectra import HOP, SAMPLE_RATE
 from .tracks import Tracks, cepstrum
@@ -59,7 +59,10 @@ def _tracks_graph(absolute_level: bool, subtract_noise: bool) -> bytes:
     audio = placeholder()
     tracks = Tracks(audio, absolute_level=absolute_level, subtract_noise=subtract_noise)
     rows = concat([tracks.f0_hz, tracks.energies_db, tracks.mfcc_norm, cepstrum(tracks.mel_db, range(1, 11))])
-    outputs = {"rows": (rows, FLOAT, [None, None]), "formants": (tracks.voiced_formants_hz, FLOAT, [3, None])}
+    outputs: dict[str, Port] = {
+        "rows": (rows, FLOAT, [None, None]),
+        "formants": (tracks.voiced_formants_hz, FLOAT, [3, None]),
+    }
     outputs |= {"voiced": (tracks.voiced, BOOL, [1, None]), "first": (tracks.first_sample, INT, [1])}
     return to_model({"audio": (audio, FLOAT, ["samples"])}, outputs).SerializeToString()
 

@@ -197,7 +197,9 @@ def to_graph(inputs: Mapping[str, Port], outputs: Mapping[str, Port], *, prefix:
 
 def add_to_container(container: Any, prefix: str, inputs: Mapping[str, Tensor], outputs: Mapping[str, Tensor]) -> None:
     """Write an expression into the graph that skl2onnx is building."""
-    sides = [{name: (tensor, FLOAT, []) for name, tensor in side.items()} for side in (inputs, outputs)]
+    sides: list[dict[str, Port]] = [
+        {name: (tensor, FLOAT, []) for name, tensor in side.items()} for side in (inputs, outputs)
+    ]
     graph = to_graph(sides[0], sides[1], prefix=prefix)
     for value in graph.initializer:
         container.add_initializer(value.name, value.data_type, list(value.dims), list(value.string_data) or value)

@@ -22,13 +22,15 @@ MARGIN = 3
 def hops(audio: Tensor) -> tuple[Tensor, Tensor]:
     """(samples,) -> (HOP, frames + 2 * MARGIN - 1), and the index of the first frame's centre.
 
-    Frames run from the first sample that is not zero to the last, so digital silence changes nothing.
+    One frame is centred on the loudest sample, so a sound is framed alike wherever it starts. Hops of
+    digital silence at either end are dropped.
     """
-    first = (abs(audio) > 0.0).to(FLOAT).argmax(0)
-    tail = MARGIN * HOP - (audio.length(0) - first) % HOP
-    blocks = op("Pad", audio[first:], vector(MARGIN * HOP, tail)).reshape(-1, HOP)
-    last = op("ArgMax", (abs(blocks).max(1) > 0.0).to(FLOAT), select_last_index=1).reshape(1)
-    return blocks[: last + MARGIN].T, first
+    lead = (MARGIN + 1) * HOP - abs(audio).argmax(0) % HOP
+    tail = MARGIN * HOP - (lead + audio.length(0)) % HOP
+    blocks = op("Pad", audio, vector(lead, tail)).reshape(-1, HOP)
+    sounding = (abs(blocks).max(1) > 0.0).to(FLOAT).reshape(-1)
+    first, last = sounding.argmax(0).clip(MARGIN), op("ArgMax", sounding, select_last_index=1)
+    return blocks[first - MARGIN : last + MARGIN].T, first * HOP - lead
 
 
 def sinusoids(kind: str, rows: ArrayLike, columns: ArrayLike, *, period: int) -> Tensor:

@@ -36,7 +36,7 @@ def keep_frames(rows: Tensor, wanted: Tensor) -> Tensor:
 
 
 class Tracks:
-    """Tracks are (values, frames), one frame every 10 ms from the first sample that is not zero."""
+    """Tracks are (values, frames), one frame every 10 ms; the first is centred on `first_sample`."""
 
     def __init__(self, audio: Tensor, *, absolute_level: bool, subtract_noise: bool) -> None:
         columns, self.first_sample = spectra.hops(audio)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ...configs.errors import VoxError
 from ...configs.spelling import plain
+from ...configs.task import OWN_COLUMNS
 from ..sheets import check_order, parse_seconds, read_sheet
 from . import Row
 
@@ -18,7 +19,6 @@ _OTHER_NAMES = {
     "gender": "sex",
     "label": "class",
 }
-_INTERNAL = {"path", "class", "corpus", "origin", "unit", "role", "digest", "folder", "row", "source"}
 _BLANK = {"", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "?"}
 
 
@@ -30,7 +30,7 @@ def _column_names(header: Sequence[str], mapping: Mapping[str, str]) -> dict[int
     for ours, others in _OTHER_NAMES.items():
         if ours not in names and (found := [name for name in others.split() if name in names]):
             names[names.index(found[0])] = ours
-    return {place: name for place, name in enumerate(names) if name and name not in _INTERNAL}
+    return {place: name for place, name in enumerate(names) if name and name not in OWN_COLUMNS}
 
 
 def read_manifest(path: Path, mapping: Mapping[str, str]) -> list[Row]:
