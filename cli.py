@@ -1,5 +1,8 @@
 """The entry point: `voxcascade COMMAND`, or `python cli.py COMMAND` in a checkout."""
 
+import atexit
+import gc
+import io
 import logging
 import os
 import sys
@@ -8,9 +11,14 @@ from types import ModuleType
 
 
 def main() -> None:
+    # Importing the libraries makes many objects and no garbage; searching them took a tenth of a short run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     from voxcascade.commands.app import app
     from voxcascade.configs.errors import VoxError
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("note: %(message)s"))
     said: set[str] = set()

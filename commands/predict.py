@@ -34,7 +34,8 @@ def run(
         except VoxError as error:
             return str(error) if isinstance(error, AudioError) else f"{path}: {error}"
 
-    writer, failed, novelty = RowWriter(as_json=as_json), False, []
+    writer, failed = RowWriter(as_json=as_json), False
+    novelty: list[float] = []
     with threads(jobs) as mapper:
         for path, scores in zip(files, progress(mapper(score, files), "clips", total=len(files)), strict=True):
             if isinstance(scores, str):

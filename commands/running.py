@@ -27,7 +27,9 @@ def save(record: dict[str, Any], folder: Path) -> None:
 def show(folder: Path, *, as_json: bool) -> None:
     """Print the result, and only then draw the report."""
     run = load_run(folder)
-    print(to_json(run.record) if as_json else summarise(run.record), flush=True)
-    from ..reports.page import write_report
+    try:
+        print(to_json(run.record) if as_json else summarise(run.record), flush=True)
+    finally:  # even if the output was piped into head
+        from ..reports.page import write_report
 
-    notice(f"the report is {write_report([run], folder / 'report.html')}")
+        notice(f"the report is {write_report([run], folder / 'report.html')}")

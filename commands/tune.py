@@ -32,6 +32,9 @@ def run(
     import re
     import sys
 
+    from threadpoolctl import threadpool_limits
+
+    from ..configs.parallel import threads
     from ..experiments.run_folder import check_free
     from ..experiments.settings import plan
     from ..experiments.sources import follow_tables
@@ -47,5 +50,6 @@ def run(
         re.sub(r"(://[^:/]*):.*@|(password=)[^&]*", lambda m: f"{m[1]}:***@" if m[1] else f"{m[2]}***", a)
         for a in sys.argv
     ]
-    save(tune(corpus, entry, settings, output, storage=storage, fresh=overwrite), output)
+    with threads(jobs) as mapper, threadpool_limits(1, "blas"):
+        save(tune(corpus, entry, settings, output, storage=storage, fresh=overwrite, mapper=mapper), output)
     show(output, as_json=as_json)

@@ -27,7 +27,7 @@ MOST_COPIES = 60_000
 """A large corpus is varied already, so it gets fewer copies of each window."""
 COPIES_WEIGHT = 2
 """However many copies there are, together they weigh at most this multiple of the originals."""
-BACKGROUND_WEIGHT, NOISE_WEIGHT = 0.3, 0.2
+BACKGROUND_WEIGHT, NOISE_WEIGHT = 0.3, 0.5
 """Likewise background, and noise alone, against ordinary speech, which is what is hard to tell from the rest."""
 NOISE_BATCH = 50
 GENERATED = -1
@@ -116,19 +116,21 @@ def describe(
 
 def harder_tests(rows: pd.DataFrame, features: FeatureSet, settings: Settings) -> dict[str, Windows]:
     """The rows under each condition and, where labels are timed, their recordings as `detect` hears them."""
-    task, tests = settings.task, {}
+    task = settings.task
+    tests: dict[str, Windows] = {}
     rows = rows[rows["role"] != BACKGROUND]
     if cuts := {condition.name: replace(settings.cut, condition=condition) for condition in settings.conditions}:
         tests |= revisit(rows, features, cuts, settings).windows
     timed = rows[rows["path"].isin(rows["path"][rows["end"].notna()])]
-    if len(timed) and task.ordinary and task.window.seconds and all(map(_exists, timed["path"].unique())):
+    if (
+        len(timed)
+        and task.ordinary
+        and task.window.seconds
+        and all(Path(path).is_file() for path in timed["path"].unique())
+    ):
         timeline = Cut(task.window.seconds, min(task.events.hop_s, task.window.seconds), whole_recording=True)
         tests |= revisit(timed, features, {TIMELINE: timeline}, settings).windows
     return tests
-
-
-def _exists(path: str) -> bool:
-    return Path(path).is_file()
 
 
 def _augmenter(corpus: Corpus, windows: int, settings: Settings) -> Augmenter | None:
@@ -155,7 +157,7 @@ def _digest(path: Path) -> str:
 
 def _noise_alone(augmenter: Augmenter, features: FeatureSet, copies: int, settings: Settings) -> Windows:
     length = round((settings.task.window.seconds or 3) * features.rate)
-    batches = range(int(np.clip(copies / 10, 100, 1000)) // NOISE_BATCH)
+    batches = range(int(np.clip(copies / 3, 100, 2500)) // NOISE_BATCH)
     work = partial(_noise_batch, augmenter=augmenter, features=features, length=length)
     values = np.concatenate(list(run_all(work, batches, jobs=settings.reading.jobs, what="noise")))
     return Windows(np.full(len(values), GENERATED), np.zeros(len(values)), np.zeros(len(values)), values)
@@ -167,7 +169,7 @@ def _noise_batch(batch: int, *, augmenter: Augmenter, features: FeatureSet, leng
         sounds = (augmenter.noise_alone(rng, rate=features.rate, length=length) for _ in range(NOISE_BATCH))
         return {"values": np.stack([features(sound) for sound in sounds])}
 
-    return cached(fingerprint("noise alone", batch, augmenter.key, features.key, length), compute)["values"]
+    return cached(fingerprint("noise", 1, batch, augmenter.key, features.key, length), compute)["values"]
 
 
 def _per_speaker(windows: Windows, reference: Windows, rows: pd.DataFrame) -> Windows:

@@ -19,7 +19,8 @@ from ..configs.text import replacing
 from ..features.tables import write_csv
 
 FORMAT = 1
-_LIBRARIES = "voxcascade numpy scipy pandas scikit-learn onnx onnxruntime skl2onnx soundfile soxr optuna librosa opensmile torch timm"
+_LIBRARIES = "voxcascade numpy scipy pandas scikit-learn onnx onnxruntime skl2onnx soundfile soxr optuna "
+_LIBRARIES += "librosa opensmile torch timm"
 
 
 def check_free(folder: Path, *, overwrite: bool) -> None:

@@ -11,7 +11,6 @@ import optuna
 from optuna.trial import BaseTrial, FixedTrial, TrialState
 
 from ..configs.errors import VoxError
-from ..configs.parallel import run_all
 from ..corpora.folds import MIN_UNITS, deal
 from ..hierarchy.models import SVMS, make_svm
 from ..hierarchy.tree import CLASS_LAYER
@@ -68,8 +67,10 @@ def _bytes(value: Any) -> int:
 class Objective:
     """The class-balanced Brier score on held-out speakers, which is steadier than UAR. Lower is better."""
 
-    def __init__(self, entry: Entry, train: TrainingSet, settings: Settings, *, jobs: int) -> None:
-        self.entry, self.train, self.settings, self.jobs = entry, train, settings, jobs
+    def __init__(
+        self, entry: Entry, train: TrainingSet, settings: Settings, *, mapper: Callable[..., Any] = map
+    ) -> None:
+        self.entry, self.train, self.settings, self._map = entry, train, settings, mapper
         real = train.units >= 0
         if (units := len(np.unique(train.units[real]))) < MIN_UNITS:
             raise VoxError(f"tuning needs {MIN_UNITS} or more speakers to train on, but there are only {units}.")
@@ -123,9 +124,6 @@ class Objective:
             trial.report(loss := float(np.mean(squared[mass > 0] / mass[mass > 0])), step // FOLDS_PER_STEP)
         return loss
 
-    def _map(self, work: Callable[[int], Any], folds: range) -> Any:
-        return map(work, folds) if self.jobs == 1 else run_all(work, folds, jobs=self.jobs, what="folds")
-
     def _errors(self, fold: int, *, params: Mapping[str, Any]) -> tuple[Any, Any]:
         """Per class: the weighted sum of squared errors, and the weight."""
         train, test = self.memo(
@@ -160,7 +158,7 @@ def run_trial(study: optuna.Study, objective: Objective, *, number: int) -> None
 
 
 def nested_search(entry: Entry, train: TrainingSet, settings: Settings) -> dict[str, Any]:
-    objective, study = Objective(entry, train, settings, jobs=1), open_study()
+    objective, study = Objective(entry, train, settings), open_study()
     for number in range(settings.trials if objective.grids else 1):
         run_trial(study, objective, number=number)
     return objective.params(FixedTrial(study.best_params))

@@ -28,7 +28,7 @@ from .provenance import short_digests
 from .run_folder import Run
 from .settings import Entry
 
-THRESHOLDS = np.round(np.r_[1, 0.9999, 0.9995, 0.999, 0.998, 0.995, np.arange(0.99, 0.195, -0.01)], 4)
+THRESHOLDS = np.array([1, 0.9999, 0.9995, 0.999, 0.998, 0.995, *(np.arange(99, 19, -1) / 100)])
 ENOUGH_ALARMS = 3
 """Hearing no alarm bounds a rate, at 95%, only once this many were to be expected."""
 
@@ -101,7 +101,7 @@ def operating_point(
     if not enough:
         notice(
             f"{hours * 60:.1f} minutes of audio are too short to support {per_hour:g} false alarms an hour; that takes "
-            f"{ENOUGH_ALARMS / per_hour:.3g} hours. So the threshold was not allowed to fall, and the true rate may be higher."
+            f"{ENOUGH_ALARMS / per_hour:.3g} hours. The threshold was not lowered, and the true rate may be higher."
         )
     found = {"threshold": threshold, "hours": hours, "false_alarms": alarms, "enough_audio": bool(enough)}
     return found | {"recall": _recall(run, info, threshold)}

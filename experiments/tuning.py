@@ -1,7 +1,7 @@
 """`tune`: a stored study that can be resumed or shared, and the task file that it leads to."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +35,14 @@ def can_resume(folder: Path) -> bool:
 
 
 def tune(
-    sources: Sequence[str], entry: Entry, settings: Settings, folder: Path, *, storage: str | None, fresh: bool
+    sources: Sequence[str],
+    entry: Entry,
+    settings: Settings,
+    folder: Path,
+    *,
+    storage: str | None,
+    fresh: bool,
+    mapper: Callable[..., Any],
 ) -> dict[str, Any]:
     """Runs until the study has `settings.trials` trials, whoever made them."""
     if entry.model not in SVMS:
@@ -43,7 +50,7 @@ def tune(
     corpus, sets = open_corpus(sources, [entry], settings)
     layers = usable_layers(corpus, layers_of(entry.model, settings.task))
     train = describe(corpus, entry.features, sets[entry.features], settings, for_testing=False).training_set(layers)
-    objective = Objective(entry, train, settings, jobs=settings.reading.jobs)
+    objective = Objective(entry, train, settings, mapper=mapper)
     problem = fingerprint(
         entry, settings.task.as_dict(), settings.seed, heard(corpus.rows)["recordings"], train.classes, train.units
     )

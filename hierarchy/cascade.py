@@ -97,12 +97,12 @@ class CascadeClassifier(ClassifierMixin, BaseEstimator):
         Calibration never splits one of `groups`. `kinds` are finer labels within a class, such as
         speech and background noise, which each node scores apart and adds up.
         """
-        features, y = validate_data(self, X, y, dtype=np.float32)
-        check_classification_targets(y)
+        features, names = validate_data(self, X, y, dtype=np.float32)
+        check_classification_targets(names)
         if self.routing not in ("soft", "hard"):
             raise VoxError(f'routing must be "soft" or "hard", not {self.routing!r}.')
-        self.classes_ = np.unique(y[y != ""])
-        classes = np.where(y != "", np.searchsorted(self.classes_, y), UNKNOWN)
+        self.classes_ = np.unique(names[names != ""])
+        classes = np.where(names != "", np.searchsorted(self.classes_, names), UNKNOWN)
         if len(self.classes_) < 2:
             raise VoxError(f"training needs two classes, but there is only one class: {listed(self.classes_)}.")
         labels, self.layers_ = {}, {}

@@ -52,9 +52,10 @@ def _write_beside(folder: Path, files: Mapping[str, str]) -> None:
 
 
 def _section(run: Run, *, audio: bool) -> dict[str, Any]:
-    record, drawn = run.record, {}
+    record = run.record
+    drawn: dict[str, str] = {}
     results, tables = record["results"], run_tables(record)
-    section = {
+    section: dict[str, Any] = {
         "name": run.folder.resolve().name,
         "record": record,
         "answer": answer(record),

@@ -65,7 +65,7 @@ def with_interval(value: float | None, bounds: Sequence[float] | None, spell: Ca
 
 
 def name_of(result: Record) -> str:
-    return result["model"] if ":" in result["model"] else f"{result['model']}, {result['features']}"
+    return result["model"] if ":" in result["model"] else f"{result['model']}/{result['features']}"
 
 
 def model_table(results: Sequence[Record], names: Sequence[str], *, level: str = "clips") -> Table:

@@ -53,7 +53,8 @@ def answer(record: Record) -> list[str]:
     if cost := best.get("cost"):
         form = f" (input: {cost['input']})" if cost["input"] else ""
         lines.append(
-            f"Its file is {size(cost['bytes'])}, and takes {cost['latency_ms']:.1f} ms for {cost['window_s']:g} s of audio{form}."
+            f"Its file is {size(cost['bytes'])}, "
+            f"and takes {cost['latency_ms']:.1f} ms for {cost['window_s']:g} s of audio{form}."
         )
     return lines
 

@@ -72,7 +72,7 @@ class Timeline:
         layers, series = info.layers | {"class": info.classes}, np.array(self._scores.columns)
         figure = Figure((11, 2.4 + 1.25 * len(layers)), layout="constrained")
         top, *rows = figure.subplots(1 + len(layers), sharex=True, height_ratios=[1.7] + [1] * len(layers))
-        level_db = 20 * np.log10(np.transpose(self._spectra.columns or [[0]]) + 1e-9)
+        level_db = 20 * np.log10(np.transpose(self._spectra.columns or [np.zeros(1)]) + 1e-9)
         extent = (0, seconds, 0, self.model.rate / 2000)
         top.imshow(level_db, origin="lower", aspect="auto", extent=extent, cmap="magma", vmin=level_db.max() - 80)
         top.set_ylabel("kHz")
