@@ -141,8 +141,10 @@ def load_task(source: str | Path) -> Task:
         settings = {"name": path.stem} | tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise VoxError(f"{path}: not valid TOML: {error}.") from error
+    if not path.stat().st_size:
+        raise VoxError(f"{path}: is empty.")
     if (parent := settings.pop("extends", None)) is not None:
-        if str(parent) not in PRESETS:
+        if str(parent).lower() not in PRESETS:
             raise VoxError(f"{path}: extends: must be one of {listed(PRESETS)}.")
         settings = _merge(load_task(parent).as_dict(), settings)
     try:

@@ -78,7 +78,7 @@ def fit(sources: Sequence[str], entry: Entry, settings: Settings, folder: Path) 
     )
     results = [] if corpus.withheld else [_cross_validate(entry, data, layers, settings, final=estimator)[0]]
 
-    heard = provenance.heard(corpus.rows)
+    heard = provenance.heard(corpus.rows, tuned=task.tuned, noise=corpus.noise_digests)
     trained_on = corpus.summary() | provenance.abridged(heard) | {"model": entry.model}
     if entry.features in SMILE_SETS:
         trained_on["licence"] = SMILE_TERMS

@@ -15,7 +15,7 @@ from ..corpora.labels import assign_classes, layer_labels
 from ..edge.model import load_model
 from ..features.extraction import Windows
 from ..features.sets import FeatureSet
-from .provenance import has_heard, tuned_on
+from .provenance import has_heard
 from .settings import Settings
 from .sources import CLEAN, load, revisit
 
@@ -38,6 +38,8 @@ class Corpus:
     withheld: str | None = None
     """Why there can be no honest estimate."""
     model_labelled: Sequence[str] = ()
+    noise_digests: Sequence[str] = ()
+    """Of the user's noise recordings, which training hears too."""
 
     @property
     def folds(self) -> list[str]:
@@ -101,7 +103,7 @@ def prepare(
         if (rows["speaker"] == "").any():
             raise VoxError("--normalise speaker needs a speaker for every row.")
         corpus.marks.append("features normalised per speaker, test speakers included")
-    if task.tuned and tuned_on(task.tuned, corpus.rows[corpus.rows["fold"] != TRAIN_ONLY]):
+    if task.tuned and has_heard(task.tuned.model_dump(), corpus.rows[corpus.rows["fold"] != TRAIN_ONLY]):
         corpus.withheld = (
             f"the task {task.name} was tuned on these speakers, so cross-validating on them would flatter it. "
             "For an honest figure, run compare --trials N with the original task."

@@ -142,8 +142,9 @@ def _augmenter(corpus: Corpus, windows: int, settings: Settings) -> Augmenter | 
     files = tuple((path.resolve(), file_fingerprint(path)) for source in settings.noise for path in find_audio(source))
     tested = {condition.file[0] for condition in settings.conditions if condition.file} if files else set()
     forbidden = {*corpus.rows["digest"], *map(_digest, tested)}
-    for path, _ in files:
-        if _digest(path) in forbidden - {""}:
+    corpus.noise_digests = [_digest(path) for path, _ in files]
+    for (path, _), digest in zip(files, corpus.noise_digests, strict=True):
+        if digest in forbidden - {""}:
             raise VoxError(f"{path}: is --noise for training, but is also tested on. Keep the two apart.")
     return Augmenter(wanted.effects, min(wanted.copies, round(MOST_COPIES / windows, 2)), settings.seed, files)
 

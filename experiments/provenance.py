@@ -16,12 +16,13 @@ def short_digests(digests: Iterable[str]) -> list[str]:
     return sorted({digest[:12] for digest in digests if digest})
 
 
-def heard(rows: pd.DataFrame) -> dict[str, list[str]]:
+def heard(rows: pd.DataFrame, *, tuned: Tuned | None = None, noise: Iterable[str] = ()) -> dict[str, list[str]]:
     """Speakers are named with their corpus: `03` of Emo-DB is not `03` of RAVDESS."""
     named = rows[rows["speaker"] != ""]
+    earlier = tuned or Tuned()
     return {
-        "speakers": sorted(set(named["corpus"] + "/" + named["speaker"])),
-        "recordings": short_digests(rows["digest"]),
+        "speakers": sorted({*(named["corpus"] + "/" + named["speaker"]), *earlier.speakers}),
+        "recordings": short_digests([*rows["digest"], *noise, *earlier.recordings]),
     }
 
 
@@ -31,7 +32,3 @@ def abridged(record: Mapping[str, list[str]]) -> dict[str, list[str]]:
 
 def has_heard(record: Mapping[str, Any], rows: pd.DataFrame) -> bool:
     return any(set(record[kind]) & set(names) for kind, names in heard(rows).items())
-
-
-def tuned_on(tuned: Tuned, rows: pd.DataFrame) -> bool:
-    return has_heard(tuned.model_dump(), rows)

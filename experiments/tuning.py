@@ -78,7 +78,7 @@ def tune(
         raise VoxError(f"{'--storage' if storage else folder / STUDY}: the study cannot be used: {cause}") from error
 
     params = objective.params(FixedTrial(study.best_params))
-    _write_task(settings.task, params, heard(corpus.rows), folder / "task.toml")
+    _write_task(settings.task, params, heard(corpus.rows, tuned=settings.task.tuned), folder / "task.toml")
     corpus.protocol = f"{objective.folds.max() + 1} inner folds, disjoint by speaker or recording"
     corpus.withheld = "the best of many trials flatters itself. For an estimate, run compare --trials N."
     search = {"trials": finished(study), "best": study.best_params, **entry._asdict(), **_history(study)}
@@ -88,8 +88,7 @@ def tune(
 def _write_task(task: Task, params: dict[str, Any], seen: dict[str, list[str]], path: Path) -> None:
     settings = task.as_dict()
     settings["svm"] |= {"layers": params.pop("layer_params")} | params
-    earlier = settings.get("tuned", {})
-    settings["tuned"] = {kind: sorted({*names, *earlier.get(kind, ())}) for kind, names in seen.items()}
+    settings["tuned"] = seen
     with replacing(path) as draft:
         draft.write_text(tomli_w.dumps(settings), encoding="utf-8")
 

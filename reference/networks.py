@@ -43,7 +43,7 @@ def make_trunk(architecture: str, *, channels: int, pretrained: bool, weights: s
         network.classifier[-1] = nn.Identity()
         return network if pooled else network.features
     if architecture == "vgg16":
-        # Its own head has 120 million weights, and without normalisation it learns nothing from torch's default start.
+        # Its own head has 120 million weights, far too many for a small corpus.
         return nn.Sequential(network.features, nn.AdaptiveAvgPool2d(1), nn.Flatten()) if pooled else network.features
     return network if pooled else _Maps(network)
 

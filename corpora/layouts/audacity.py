@@ -12,7 +12,8 @@ from . import Row
 GAP = "gap"
 """The role of a stretch that no label covers."""
 SHORTEST_GAP_S = 1.0
-_LINE = re.compile(r'"?([\d.,:]+)"?\s+"?([\d.,:]+)"?(?:\s+"?(.*?)"?)?')
+_TIME = r'"?(\d[\d.,:]*(?:[eE][+-]?\d+)?)"?'
+_LINE = re.compile(rf'{_TIME}[\s;|]+{_TIME}(?:[\s;|]+"?(.*?)"?)?')
 
 
 def read_audacity(folder: Path, files: list[Path]) -> list[Row]:
@@ -40,11 +41,14 @@ def parse_labels(source: Path, text: str) -> list[Row]:
     rows = []
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
         where = f"{source}, line {number}"
-        if not line or line.startswith("\\"):  # a backslash begins a label's frequency range
+        # A backslash begins a label's frequency range; words above the first label are a title or a header.
+        if not line.strip(";|") or line[0] == "\\" or not (rows or re.search(r'^"?-?\d|[\t;]\s*\d', line)):
             continue
         if not (match := _LINE.fullmatch(line)) or not match[3]:
             raise VoxError(f"{where}: expected start, end and label, separated by tabs.")
         start, end = (parse_seconds(time, where=where, decimal_comma=True) for time in match.group(1, 2))
         check_order(start, end, where=where)
         rows.append({"start": start, "end": end, "label": from_text(match[3]), "origin": where})
+    if text.strip() and not rows:
+        raise VoxError(f"{source}: holds no labels. Each line needs start, end and label, separated by tabs.")
     return rows

@@ -15,6 +15,7 @@ from . import Row
 ROW_S = 3.0
 SHORTEST_S = 1.0
 _MICROPHONE = "_center_top_wav_audio_ros"
+_UNSTATED = {"", "none", "undefined", "unknown"}
 _EXCITED = ("argu", "fight", "violen")
 
 
@@ -99,10 +100,10 @@ def _unclaimed(event: Span, claimed: list[Span]) -> list[tuple[float, float]]:
 def _voices(row: Row, voices: list[Span]) -> Row:
     heard = [voice.fields for voice in voices if voice.start < row["end"] and voice.end > row["start"]]
     found: Row = {"actors": {str(voice["actor_id"]) for voice in heard if "actor_id" in voice}}
-    if len(genders := {key(str(voice.get("gender"))) for voice in heard}) == 1 and genders <= {"female", "male"}:
+    if len(genders := {key(str(voice.get("gender"))) for voice in heard}) == 1 and not genders & _UNSTATED:
         found["gender"] = genders.pop()
     moods = [key(str(voice.get("aggressiveness"))) for voice in heard]
-    if moods := [mood for mood in moods if mood not in ("", "none", "undefined", "unknown")]:
+    if moods := [mood for mood in moods if mood not in _UNSTATED]:
         calm = {"0", "0.0", "false", "no", "calm", "neutral", "normal", "notaggressive", "nonaggressive"}
         found["excitement"] = "calm" if set(moods) <= calm else "excited"
     return found
