@@ -34,13 +34,12 @@ def starter():
         "  flagged:",
         flagged(rows["label"], (model.score_clip(read_audio(path))["class"][1] > 0.5 for path in rows["file"])),
     )
-    for features in ("extended", "classic"):
-        (result,) = run_json("fit", EMODB, "--background", ESC10, "--features", features)["results"]
-        parts = {"all": result["clips"], **result["by_gender"]}
+    with scratch() as folder:
+        rng, sources = np.random.default_rng(0), (manifest(RAVDESS), manifest(ESC10))
+        rides = [row for snr in (10, 5, 0, -5) for row in assemble(folder / f"{snr}.wav", *sources, rng, snr_db=snr)]
+        pd.DataFrame(rides).to_csv(folder / "rides.csv", index=False)
         print(
-            f"  its recipe with {features} features, cross-validated:",
-            *(f"{n} {score(own)};" for n, own in parts.items()),
-            result["background"],
+            "  rides of RAVDESS speech:", run_json("evaluate", "starter", folder / "rides.csv")["results"][0]["events"]
         )
 
 
@@ -64,7 +63,7 @@ def size_bound():
         with scratch() as folder:
             # The preset's own bound cannot be taken away, so it is put out of reach.
             (folder / "full.toml").write_text(
-                'extends = "violence"\nmax_bytes = 1_000_000_000\n[svm]\nmax_landmarks = 2500\n'
+                'extends = "violence"\nmax_bytes = 1_000_000_000\n[svm]\nmax_landmarks = 2000\n'
             )
             for task in ("violence", folder / "full.toml"):
                 (result,) = run_json("compare", EMODB, "--models", "cascade", "--features", features, "--task", task)[

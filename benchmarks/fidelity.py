@@ -1,6 +1,6 @@
 """Whether the measurements are right and the verdicts steady.
 
-python benchmarks/fidelity.py [pitch formants stability]
+python benchmarks/fidelity.py [pitch formants parity stability]
 """
 
 import os
@@ -77,7 +77,7 @@ def formants():
     print(f"  against Praat on Emo-DB, median difference, %: {np.round(100 * np.nanmedian(np.abs(gaps), axis=0), 1)}")
 
 
-def stability():
+def parity():
     """BARE_PYTHON may name another interpreter's command: a venv with only onnxruntime and numpy, or an emulated one."""
     clips = [read_audio(path) for path in manifest(EMODB)["file"]]
     with scratch() as folder:
@@ -101,6 +101,13 @@ def stability():
         print(
             f"  from audio: within 1e-3 on {np.mean(gaps <= 1e-3):.1%} of clips; largest {gaps.max():.1g}", flush=True
         )
+
+
+def stability():
+    clips = [read_audio(path) for path in manifest(EMODB)["file"]]
+    with scratch() as folder:
+        run_json("fit", EMODB, output=folder / "run")
+        model = load_model(folder / "run")
 
         def verdicts(sounds, model=model):
             return np.array([model.score_clip(sound)["class"].argmax() for sound in sounds])
@@ -140,4 +147,4 @@ def stability():
 
 
 if __name__ == "__main__":
-    main([pitch, formants, stability])
+    main([pitch, formants, parity, stability])

@@ -215,6 +215,12 @@ def test_a_threshold_is_set_from_ordinary_audio(run, manifest, ride, tmp_path):
     assert len(rows_of(cli("detect", tmp_path / "m.onnx", ride).stdout)) == lax["false_alarms"] > 0
 
 
+def test_noise_that_was_trained_on_cannot_set_the_threshold(manifest, ride, tmp_path):
+    (tmp_path / "quick.toml").write_text('extends = "violence"\naugment.copies = 1')
+    cli("fit", manifest, "--flat", "--task", tmp_path / "quick.toml", "--noise", ride, "-o", tmp_path / "run")
+    assert "was trained on it" in refusal("export", tmp_path / "run", "-o", tmp_path / "m.onnx", "--calibrate-on", ride)
+
+
 def test_every_rival_runs_on_the_same_folds(manifest, tmp_path):
     models = "cascade,cascade-paper,blend,flat,linear,per-gender,knn,bayes,forest,majority"
     found = record("compare", manifest, "--task", "emotion", "--models", models, "-o", tmp_path / "run")

@@ -182,7 +182,7 @@ def test_time_outside_audacity_labels_is_ordinary_unless_ordinary_time_is_marked
     saved(tmp_path, "5,000000\t9,500000\tViolent\r\n\\\t100\t900\r\n", "a.txt")
     expected = [[0, 5, "non_violent"], [5, 9.5, "violent"], [9.5, -1, "non_violent"], [0, -1, "non_violent"]]
     assert [[*row[1:3], row[4]] for row in meaning(tmp_path)] == expected
-    saved(tmp_path, "1\t2\tnon violent\n", "b.txt")
+    saved(tmp_path, "Monday's ride\nstart;end;label\n1,0;2e0;non violent\n", "b.txt")
     assert [row[1:3] for row in meaning(tmp_path)] == [[5, 9.5], [1, 2]]
 
 

@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# The exported file on ARM64, against the Python estimator on this machine. Parity only: emulation says nothing of speed.
+# Needs Debian 12 with qemu-user.
+set -euo pipefail
+root=$(mktemp -d)
+trap 'rm -rf "$root"' EXIT
+mkdir -p "$root/lists/partial" "$root/site"
+apt=(apt-get -qq -oAPT::Architecture=arm64 -oAPT::Architectures=arm64 "-oDir::State::Lists=$root/lists" -oDir::State::status=/dev/null -oDir::Cache::pkgcache= -oDir::Cache::srcpkgcache=)
+"${apt[@]}" update
+(
+  cd "$root"
+  "${apt[@]}" download python3.11-minimal libpython3.11-minimal libpython3.11-stdlib libc6 libstdc++6 libgcc-s1 zlib1g libexpat1 libffi8
+  for package in *.deb; do dpkg -x "$package" .; done
+)
+pip install --quiet --target "$root/site" --only-binary :all: --python-version 3.11 \
+  --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 onnxruntime numpy
+BARE_PYTHON="env PYTHONHOME=$root/usr PYTHONPATH=$root/site qemu-aarch64 -cpu cortex-a72 -L $root $root/usr/bin/python3.11" \
+  python "$(dirname "$0")/fidelity.py" parity

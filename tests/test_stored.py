@@ -1,0 +1,59 @@
+"""What a release stored opens in every later one. Never regenerate tests/stored: add a folder per format."""
+
+import json
+import shutil
+
+import numpy as np
+import onnx
+import pandas as pd
+import pytest
+from conftest import ROOT, cli, refusal, rows_of
+
+from voxcascade.corpora import read_audio
+from voxcascade.features.sets import FRONT_END_VERSION, vector_features
+from voxcascade.features.tables import read_table, write_table
+
+STORED = ROOT / "tests/stored/1"
+CLIP = STORED / "synthetic.flac"
+
+
+def test_a_stored_model_and_run_give_the_verdict_that_they_gave(tmp_path):
+    run = shutil.copytree(STORED / "run", tmp_path / "run")
+    cli("export", run, "-o", tmp_path / "again.onnx")
+    expected = pd.read_csv(STORED / "predicted.csv")["p_violent"][0]
+    for model in (STORED / "model.onnx", run, tmp_path / "again.onnx"):
+        assert float(rows_of(cli("predict", model, CLIP).stdout)[0]["p_violent"]) == pytest.approx(expected, abs=1e-3)
+    cli("report", run)
+    assert "one speaker out, 4 folds" in (run / "report.html").read_text()
+
+
+@pytest.mark.parametrize("name", ["table.parquet", "table.csv"])
+def test_a_stored_table_still_trains(name, tmp_path):
+    found = json.loads(cli("fit", STORED / name, "--no-augment", "--json", "-o", tmp_path / "run").stdout)
+    assert found["results"][0]["clips"]["count"] == 16
+
+
+def test_the_front_end_does_not_change_without_its_version():
+    table = read_table(STORED / "table.parquet")
+    now = vector_features("classic", table.settings["front_end"])(read_audio(CLIP)[:48_000])
+    same = np.isclose(now, table.windows.values[0], rtol=1e-3, atol=1e-3).mean() > 0.95
+    assert same == (table.settings["front_end_version"] == FRONT_END_VERSION)
+
+
+def test_a_table_from_another_front_end_is_computed_again(run, tmp_path):
+    table = read_table(run / "features.parquet")
+    stale = table._replace(windows=table.windows._replace(values=0 * table.windows.values))
+    write_table(stale._replace(settings=table.settings | {"front_end_version": 0}), tmp_path / "old.parquet")
+    assert "read again" in cli("fit", tmp_path / "old.parquet", "-o", tmp_path / "run").stderr
+    np.testing.assert_array_equal(read_table(tmp_path / "run/features.parquet").windows.values, table.windows.values)
+
+
+def test_newer_formats_are_refused_by_name(tmp_path):
+    model = onnx.load(STORED / "model.onnx")
+    onnx.helper.set_model_props(model, {"format_version": "99"})
+    onnx.save(model, tmp_path / "m.onnx")
+    (tmp_path / "run.json").write_text('{"format": 99}')
+    (tmp_path / "t.csv").write_text((STORED / "table.csv").read_text().replace('""format"": 1', '""format"": 99'))
+    assert "newer" in refusal("predict", tmp_path / "m.onnx", CLIP)
+    assert "newer" in refusal("report", tmp_path)
+    assert "newer" in refusal("fit", tmp_path / "t.csv", "-o", tmp_path / "out")
