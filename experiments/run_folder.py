@@ -39,13 +39,17 @@ def writing(folder: Path, *, overwrite: bool) -> Iterator[Path]:
     folder = folder.resolve()
     draft = folder.with_name(f".{folder.name}.{uuid.uuid4().hex[:8]}.partial")
     old = draft.with_suffix(".replaced")
-    draft.mkdir(parents=True)
     try:
+        draft.mkdir(parents=True)
         yield draft
         check_free(folder, overwrite=overwrite)
         if folder.exists():
             folder.rename(old)
         draft.rename(folder)
+    except OSError as error:
+        if error.errno and str(error.filename or draft).startswith(str(draft)):
+            raise OSError(error.errno, error.strerror, str(folder)) from error
+        raise
     finally:
         shutil.rmtree(draft, ignore_errors=True)
         if old.exists() and not folder.exists():
