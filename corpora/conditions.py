@@ -14,6 +14,8 @@ from ..configs.errors import VoxError, listed
 from . import noise
 
 STANDARD = "gain:-20,rate:8000,mp3:32,road:0,road:-10,wind:5,fan:10,babble:10"
+_MP3_DELAY = 1105
+"""Samples that LAME and the decoder add in front. The tag that would say so does not fit in low bit rates."""
 _RANGES = {"gain": (-100, 60), "rate": (1000, 48_000), "mp3": (8, 160)}
 
 
@@ -82,7 +84,7 @@ def _through_mp3(clip: NDArray, *, rate: int, kbps: float) -> NDArray:
     import av
 
     encoded = io.BytesIO()
-    with av.open(encoded, "w", format="mp3") as output:
+    with av.open(encoded, "w", format="mp3", options={"write_xing": "0"}) as output:
         stream = output.add_stream("mp3", rate=rate, layout="mono", bit_rate=int(kbps * 1000))
         assert isinstance(stream, av.AudioStream)
         frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(clip[None]), format="fltp", layout="mono")
@@ -90,4 +92,4 @@ def _through_mp3(clip: NDArray, *, rate: int, kbps: float) -> NDArray:
         output.mux(stream.encode(frame) + stream.encode(None))
     encoded.seek(0)
     with av.open(encoded, "r", format="mp3") as source:
-        return np.concatenate([part.to_ndarray()[0] for part in source.decode(audio=0)])
+        return np.concatenate([part.to_ndarray()[0] for part in source.decode(audio=0)])[_MP3_DELAY:]
