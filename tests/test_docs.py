@@ -1,0 +1,49 @@
+"""The manual's examples run. Blocks marked `sh`, `python` and `toml` are run; `console` ones need hardware or hours."""
+
+import re
+import shlex
+import shutil
+
+import pandas as pd
+import pytest
+from conftest import ROOT, cli
+
+from voxcascade.configs import load_task
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page):
+    return re.findall(r"^```(sh|python|toml)\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+def test_examples_run(page, manifest, run, ride, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(manifest.parent, "corpus")
+    for row in pd.read_csv(manifest).itertuples():
+        (folder := tmp_path / "recordings" / ("violent" if row.emotion == "anger" else "non_violent")).mkdir(
+            parents=True, exist_ok=True
+        )
+        shutil.copy(manifest.parent / row.file, folder)
+    shutil.copytree(ride.parent, "rides")
+    shutil.copy(ride, ".")
+    if page.name != "README.md":
+        shutil.copytree(run, "runs/cabin")
+    variables = {}
+    for language, text in blocks(page):
+        if language == "python":
+            exec(text, variables)
+        elif language == "toml":
+            (tmp_path / "mine.toml").write_text(text)
+            load_task("mine.toml")
+        for line in text.splitlines() if language == "sh" else ():
+            program, *arguments = shlex.split(line, comments=True)
+            assert program == "voxcascade"
+            cli(*arguments)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
