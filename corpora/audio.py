@@ -149,7 +149,7 @@ class Recording:
 
         options = {"format_whitelist": _CONTAINERS} | ({"ignore_length": "1"} if unfinished else {})
         try:
-            with av.open(str(self.path.absolute()), options=options, metadata_errors="ignore") as container:
+            with av.open(str(self.path.absolute()), options=options) as container:
                 if not container.streams.audio:
                     raise AudioError(f"{self.path}: has no sound track.")
                 converter = None

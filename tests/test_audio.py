@@ -47,6 +47,12 @@ def test_aac_and_the_sound_of_a_video(tmp_path, name):
     assert_is_tone(read_audio(tmp_path / name), slack=0.05)
 
 
+def test_a_tag_that_is_not_utf8_does_not_matter(tmp_path):
+    path = write(tmp_path / "a.mp3", tone(), format="MP3", subtype="MPEG_LAYER_III")
+    path.write_bytes(path.read_bytes() + b"TAG" + "Straße".encode("cp1252").ljust(125, b"\0"))
+    assert_is_tone(read_audio(path))
+
+
 def test_channels_are_mixed_or_chosen(tmp_path):
     path = write(tmp_path / "a.wav", np.column_stack([0 * tone(), tone(), 0 * tone(), 0 * tone()]), subtype="FLOAT")
     np.testing.assert_allclose(read_audio(path), tone() / 4)
