@@ -16,7 +16,7 @@ SNR_DB = {"road": (-15, 15), "engine": (-12, 15), "wind": (-3, 20), "fan": (3, 3
 """Rumble is mostly below the voice, so it is mixed louder."""
 RECORDED_SNR_DB = (-10, 20)
 CHANCE = {"noise": 0.8, "reverb": 0.4, "band": 0.5, "gain": 1, "clip": 0.1, "shift": 0.7, "speed": 0.6}
-CHANCE |= {"pitch_shift": 0.3, "time_stretch": 0.3, "crowd": 1}
+CHANCE |= {"pitch_shift": 0.3, "time_stretch": 0.3, "lookalike": 1}
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,8 @@ class Augmenter:
         drawn = {effect for effect in self.effects if rng.random() < CHANCE[effect]}
         if len(sound) < rate // 10:
             drawn &= {"noise", "gain"}
-        if "crowd" in drawn:
-            sound = _crowd(sound, rng, rate, length or len(sound))
+        if "lookalike" in drawn:
+            sound = LOOKALIKES[rng.choice(3, p=[0.24, 0.38, 0.38])](sound, rng, rate, length or len(sound))
         if "speed" in drawn:
             sound = soxr.resample(sound, rate * rng.uniform(0.9, 1.1), rate, quality="LQ")
         if drawn & {"pitch_shift", "time_stretch"}:
@@ -88,10 +88,27 @@ class Augmenter:
 
 
 def _crowd(sound: NDArray, rng: Rng, rate: int, length: int) -> NDArray:
-    """Real babble from one window alone, so that it stays in that window's fold: many voices, most of them raised."""
+    """Many voices, most of them raised."""
     voices = [soxr.resample(sound, rate * rng.uniform(0.9, 1.45), rate, "LQ") for _ in range(5)]
     crowd = np.sum([noise.excerpt(voices[n % 5], length, rng) for n in range(rng.integers(8, 40))], axis=0)
     return crowd / np.float32(4)
+
+
+def _turns(sound: NDArray, rng: Rng, rate: int, length: int) -> NDArray:
+    """One voice ends and a higher or lower one begins, which spans as much pitch as shouting does."""
+    other = soxr.resample(sound, rate * rng.uniform(1.2, 1.7) ** rng.choice([-1, 1]), rate, "LQ") * rng.uniform(0.5, 2)
+    first, second = (sound, other) if rng.random() < 0.5 else (other, sound)
+    pause = np.zeros(int(rng.uniform(0, 0.6) * rate), np.float32)
+    return np.concatenate([first[-int(rng.uniform(0.15, 0.8) * length) :], pause, second])[:length]
+
+
+def _squeal(sound: NDArray, rng: Rng, rate: int, length: int) -> NDArray:
+    """As high as a child or an animal."""
+    return soxr.resample(sound, rate * rng.uniform(1.5, 2.6), rate, "LQ")
+
+
+LOOKALIKES = (_crowd, _turns, _squeal)
+"""Harmless sounds that resemble anger. Each is made of one ordinary window alone, so it stays in that window's fold."""
 
 
 def _vocode(sound: NDArray, rng: Rng, rate: int, drawn: set[str]) -> NDArray:

@@ -58,7 +58,7 @@ class Dataset:
     """Clean windows, then each condition's, and the whole timeline of recordings with timed labels."""
     copies: Windows
     noises: Windows
-    """Generated noise alone, and ordinary speech multiplied into a crowd."""
+    """Generated noise alone, and ordinary speech made to resemble anger."""
     task: Task
 
     def training_set(self, layers: pd.DataFrame, *, without: str | None = None) -> TrainingSet:
@@ -101,9 +101,9 @@ def describe(
         if task.ordinary and "noise" in augmenter.effects:
             noises = _noise_alone(augmenter, features, len(copies.row), settings)
             talk = rows[(rows["fold"] != "test") & (rows["class"] == task.ordinary) & (rows["role"] != BACKGROUND)]
-            crowd = replace(augmenter, effects=("crowd", *augmenter.effects), copies=augmenter.copies / 10)
+            lookalikes = replace(augmenter, effects=("lookalike", *augmenter.effects), copies=0.4 * augmenter.copies)
             if len(talk):
-                cuts = {AUGMENTED: replace(settings.cut, augmenter=crowd)}
+                cuts = {AUGMENTED: replace(settings.cut, augmenter=lookalikes)}
                 noises = Windows.join([noises, revisit(talk, features, cuts, settings).windows[AUGMENTED]])
     if for_testing:
         tests |= harder_tests(rows[rows["fold"] != TRAIN_ONLY], features, settings)

@@ -18,6 +18,7 @@ from .tree import CLASS_LAYER, UNKNOWN, Node, Tree
 
 Z_LIMIT = 4.0
 INNER_FOLDS = 4
+USUAL_SAMPLE = 1000
 
 Memo = Callable[[Hashable, Callable[[], Any]], Any]
 """Gives the value stored under a key, or computes it. One memo serves one training set."""
@@ -117,20 +118,24 @@ class CascadeClassifier(ClassifierMixin, BaseEstimator):
         weight = np.ones(len(classes)) if weight is None else np.asarray(weight, float)
         mass = np.bincount(classes[classes != UNKNOWN], weight[classes != UNKNOWN])
         weight = weight * np.append(mass.mean() / mass, 1)[classes]
+        kind = np.unique(np.zeros(len(classes)) if kinds is None else kinds, return_inverse=True)[1]
 
         self.mean_, self.scale_ = memo("scaling", lambda: _scaling(features))
         standard = memo("standard", lambda: self._standardise(features))
         context = labels.pop(self.context) if self.context in labels else np.zeros(len(classes), int)
         self.centres_, source, contexts, centred = memo("centred", lambda: _centre(standard, context, weight))
         spread = weight[source] / np.bincount(source)[source]
-        self.landmarks_, self.usual_distance_ = memo("landmarks", lambda: self._place(centred, spread, group[source]))
+        # Added noise is scattered so widely that, measured by it, nothing would seem new.
+        usual = kind[source] == np.bincount(kind, weight).argmax()
+        self.landmarks_, self.usual_distance_ = memo(
+            "landmarks", lambda: self._place(centred, spread, group[source], np.flatnonzero(usual))
+        )
 
         self.tree_, self.router_ = Tree(), {}
         claims = self.tree_.grow(labels, weight=1 - self.blend)
         if self.blend:
             claims += self.tree_.grow({CLASS_LAYER: classes}, weight=self.blend)
         # A branch such as "excited" is several clusters, so its classes are scored apart and added up.
-        kind = np.unique(np.zeros(len(classes)) if kinds is None else kinds, return_inverse=True)[1]
         detail = ((classes + 1) * (kind.max() + 1) + kind) * (self.routing == "soft")
         self.machines_ = []
         for index, (node, claim) in enumerate(zip(self.tree_.nodes, claims, strict=True)):
@@ -149,11 +154,11 @@ class CascadeClassifier(ClassifierMixin, BaseEstimator):
             self.tree_.context = Node(str(self.context), {}, list(range(len(self.centres_))), len(rows))
         return self
 
-    def _place(self, centred: NDArray, weight: NDArray, group: NDArray) -> tuple[NDArray, float]:
+    def _place(self, centred: NDArray, weight: NDArray, group: NDArray, usual: NDArray) -> tuple[NDArray, float]:
         rng = np.random.default_rng(self.random_state)
-        return choose_landmarks(centred, weight, most=self.max_landmarks, rng=rng), usual_distance(
-            centred, group, rng=rng
-        )
+        landmarks = choose_landmarks(centred, weight, most=self.max_landmarks, rng=rng)
+        sample = rng.permutation(usual)[:USUAL_SAMPLE]
+        return landmarks, usual_distance(centred[sample], group[sample])
 
     def _train(self, layer: str, index: int, examples: Examples, contexts: int, memo: Memo) -> dict[str, Any]:
         chosen = self.get_params() | dict((self.layer_params or {}).get(layer, {}))

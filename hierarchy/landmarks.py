@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 STEP = 1 / 24
 """Landmarks are z-scores stored in one byte, as multiples of this."""
 SAMPLE_PER_LANDMARK = 12
-USUAL_SHARE = 0.99
+USUAL_SHARE = 0.95
 
 
 def choose_landmarks(features: NDArray, weight: NDArray, *, most: int | None, rng: np.random.Generator) -> NDArray:
@@ -27,9 +27,8 @@ def squared_distances(rows: NDArray, others: NDArray) -> NDArray:
     return (rows**2).sum(axis=1, keepdims=True) - 2 * rows @ others.T + (others**2).sum(axis=1)
 
 
-def usual_distance(features: NDArray, groups: NDArray, *, rng: np.random.Generator) -> float:
+def usual_distance(features: NDArray, groups: NDArray) -> float:
     """The squared distance within which nearly every row has a neighbour from another group."""
-    sample = rng.permutation(len(features))[:1000]
-    distances = squared_distances(features[sample], features[sample])
-    distances[groups[sample, None] == groups[sample]] = distances.max()
+    distances = squared_distances(features, features)
+    distances[groups[:, None] == groups] = distances.max()
     return max(float(np.quantile(distances.min(axis=1), USUAL_SHARE)), 1e-6)

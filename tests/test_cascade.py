@@ -157,3 +157,13 @@ def test_both_estimators_clone_sit_in_a_pipeline_and_convert():
     assert cross_val_score(pipeline, audio, moods, groups=np.arange(24) // 4, cv=GroupKFold(3)).mean() > 0.9
     session = onnxruntime.InferenceSession(skl2onnx.to_onnx(pipeline.fit(audio, moods), audio[:1]).SerializeToString())
     np.testing.assert_allclose(session.run(None, {"X": audio})[1], pipeline.predict_proba(audio), atol=1e-3)
+
+
+def test_scattered_background_does_not_blunt_the_sense_of_novelty():
+    rng = np.random.default_rng(0)
+    violent, background = np.arange(3000) < 1000, np.arange(3000) >= 2000
+    features = rng.normal(size=(3000, 6))
+    features[:, 0] += np.where(violent, 0.5, -0.5)
+    features[background, 1:] = rng.normal([8, 0, 0, 0, 0], [1, 9, 9, 9, 9], (1000, 5))
+    model = CascadeClassifier(max_landmarks=300).fit(features, violent, kinds=background, groups=np.arange(3000) % 8)
+    assert np.median(model.novelty(rng.normal(size=(300, 6)))) < 1 < model.novelty([[0, -5, 0, 0, 0, 0]])[0]
