@@ -41,7 +41,7 @@ class Augmenter:
         if len(sound) < rate // 10:
             drawn &= {"noise", "gain"}
         if "lookalike" in drawn:
-            sound = LOOKALIKES[rng.choice(3, p=[0.24, 0.38, 0.38])](sound, rng, rate, length or len(sound))
+            sound = _lookalike(sound, rng, rate, length or len(sound))
         if "speed" in drawn:
             sound = soxr.resample(sound, rate * rng.uniform(0.9, 1.1), rate, quality="LQ")
         if drawn & {"pitch_shift", "time_stretch"}:
@@ -87,28 +87,16 @@ class Augmenter:
         return _microphone(sound, rng, rate) if rng.random() < 0.5 else sound
 
 
-def _crowd(sound: NDArray, rng: Rng, rate: int, length: int) -> NDArray:
-    """Many voices, most of them raised."""
+def _lookalike(sound: NDArray, rng: Rng, rate: int, length: int) -> NDArray:
+    """A harmless sound that resembles anger: a squeal as high as a child's or an animal's, or a crowd of raised voices.
+
+    It is made of one ordinary window alone, so it stays in that window's fold.
+    """
+    if rng.random() < 0.6:
+        return soxr.resample(sound, rate * rng.uniform(1.5, 2.6), rate, "LQ")
     voices = [soxr.resample(sound, rate * rng.uniform(0.9, 1.45), rate, "LQ") for _ in range(5)]
     crowd = np.sum([noise.excerpt(voices[n % 5], length, rng) for n in range(rng.integers(8, 40))], axis=0)
     return crowd / np.float32(4)
-
-
-def _turns(sound: NDArray, rng: Rng, rate: int, length: int) -> NDArray:
-    """One voice ends and a higher or lower one begins, which spans as much pitch as shouting does."""
-    other = soxr.resample(sound, rate * rng.uniform(1.2, 1.7) ** rng.choice([-1, 1]), rate, "LQ") * rng.uniform(0.5, 2)
-    first, second = (sound, other) if rng.random() < 0.5 else (other, sound)
-    pause = np.zeros(int(rng.uniform(0, 0.6) * rate), np.float32)
-    return np.concatenate([first[-int(rng.uniform(0.15, 0.8) * length) :], pause, second])[:length]
-
-
-def _squeal(sound: NDArray, rng: Rng, rate: int, length: int) -> NDArray:
-    """As high as a child or an animal."""
-    return soxr.resample(sound, rate * rng.uniform(1.5, 2.6), rate, "LQ")
-
-
-LOOKALIKES = (_crowd, _turns, _squeal)
-"""Harmless sounds that resemble anger. Each is made of one ordinary window alone, so it stays in that window's fold."""
 
 
 def _vocode(sound: NDArray, rng: Rng, rate: int, drawn: set[str]) -> NDArray:

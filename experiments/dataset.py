@@ -101,7 +101,7 @@ def describe(
         if task.ordinary and "noise" in augmenter.effects:
             noises = _noise_alone(augmenter, features, len(copies.row), settings)
             talk = rows[(rows["fold"] != "test") & (rows["class"] == task.ordinary) & (rows["role"] != BACKGROUND)]
-            lookalikes = replace(augmenter, effects=("lookalike", *augmenter.effects), copies=0.4 * augmenter.copies)
+            lookalikes = replace(augmenter, effects=("lookalike", *augmenter.effects), copies=augmenter.copies / 4)
             if len(talk):
                 cuts = {AUGMENTED: replace(settings.cut, augmenter=lookalikes)}
                 noises = Windows.join([noises, revisit(talk, features, cuts, settings).windows[AUGMENTED]])
