@@ -81,11 +81,9 @@ def show_comparison(title: str, record: dict) -> None:
     for result in record["results"]:
         low, high = (100 * bound for bound in result["intervals"]["uar"])
         conditions = "".join(f"  {Path(name).name} {score(own)}" for name, own in result["conditions"].items())
-        cost = (
-            "  {bytes:,} B {latency_ms:.2f} ms {training_s:.1f} s {input}".format(**result["cost"])
-            if "cost" in result
-            else ""
-        )
+        cost = ""
+        if own := result.get("cost"):
+            cost = f"  {own['bytes']:,} B {own['latency_ms']:.2f} ms {own['training_s']:.1f} s {own['input'] or ''}"
         print(
             f"  {result['model']:20}{result['features']:9} UAR / AUC {score(result['clips'])} ({low:.1f} to {high:.1f}){conditions}{cost}"
         )

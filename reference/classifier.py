@@ -89,12 +89,8 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
 
     @property
     def input_form(self) -> str:
-        size = "x".join(map(str, self.network_.size))
-        return (
-            f"thesis image {size}"
-            if self.training.thesis_image
-            else f"{'image' if self.network_.coloured else 'native'} {size}"
-        )
+        form = "thesis image" if self.training.thesis_image else "image" if self.network_.channels == 3 else "native"
+        return f"{form} {'x'.join(map(str, self.network_.size))}"
 
     def to_onnx(self) -> onnx.ModelProto:
         logging.getLogger("torch.onnx").setLevel(logging.ERROR)

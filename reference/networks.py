@@ -1,6 +1,8 @@
 """A library's network between our input stage and a new head."""
 
 import itertools
+import sys
+from contextlib import redirect_stdout
 
 import numpy as np
 import timm
@@ -24,9 +26,10 @@ def make_trunk(architecture: str, *, channels: int, pretrained: bool, weights: s
     source = ARCHITECTURES[architecture].source
     try:
         if architecture == "alexnet":
-            network = torchvision.models.alexnet(
-                weights="DEFAULT" if pretrained and not weights else None, progress=False
-            )
+            with redirect_stdout(sys.stderr):  # it announces its download among our results
+                network = torchvision.models.alexnet(
+                    weights="DEFAULT" if pretrained and not weights else None, progress=False
+                )
             if pretrained and weights:
                 network.load_state_dict(timm.models.load_state_dict(weights, weights_only=True))
         else:
