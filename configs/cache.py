@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from zipfile import BadZipFile
@@ -14,6 +15,8 @@ from platformdirs import user_cache_path
 from .text import replacing
 
 _WORTH_REMEMBERING_BYTES = 2**20
+_READING = threading.Lock()
+"""NumPy parses each array's header with `ast`, which in Python 3.11 can fail when two threads are in it at once."""
 
 
 def cache_folder() -> Path:
@@ -53,7 +56,7 @@ def _entry(key: str) -> Path:
 
 def recall(key: str) -> dict[str, NDArray] | None:
     try:
-        with _entry(key).open("rb") as file:
+        with _entry(key).open("rb") as file, _READING:
             return dict(np.load(file))
     except (OSError, BadZipFile, ValueError, EOFError):
         return None
