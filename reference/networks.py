@@ -45,6 +45,11 @@ def make_trunk(architecture: str, *, channels: int, pretrained: bool, weights: s
     if architecture == "alexnet":
         network.classifier[-1] = nn.Identity()
         return network if pooled else network.features
+    if architecture == "mobilenet" and not pretrained:
+        # With 27 layers and no shortcuts it learns slowly from scratch, unless most of its units start out active.
+        for module in network.modules():
+            if isinstance(module, nn.BatchNorm2d):
+                nn.init.ones_(module.bias)
     if architecture == "vgg16":
         # Its own head has 120 million weights, far too many for a small corpus.
         return nn.Sequential(network.features, nn.AdaptiveAvgPool2d(1), nn.Flatten()) if pooled else network.features
