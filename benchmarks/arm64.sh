@@ -14,5 +14,9 @@ apt=(apt-get -qq -oAPT::Architecture=arm64 -oAPT::Architectures=arm64 "-oDir::St
 )
 pip install --quiet --target "$root/site" --only-binary :all: --python-version 3.11 \
   --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 onnxruntime numpy
+# onnxruntime crashes on the host's /proc/cpuinfo, and qemu looks in this root first.
+mkdir "$root/proc"
+printf 'processor: %d\nFeatures: fp asimd\nCPU implementer: 0x41\nCPU architecture: 8\nCPU variant: 0x0\nCPU part: 0xd08\nCPU revision: 3\n\n' \
+  $(seq 0 $(($(nproc --all) - 1))) > "$root/proc/cpuinfo"
 BARE_PYTHON="env PYTHONHOME=$root/usr PYTHONPATH=$root/site qemu-aarch64 -cpu cortex-a72 -L $root $root/usr/bin/python3.11" \
   python "$(dirname "$0")/fidelity.py" parity
