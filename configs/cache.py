@@ -2,21 +2,19 @@
 
 import json
 import os
-import threading
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from zipfile import BadZipFile
 
 import numpy as np
 import xxhash
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
 
 from .text import replacing
 
 _WORTH_REMEMBERING_BYTES = 2**20
-_READING = threading.Lock()
-"""NumPy parses each array's header with `ast`, which in Python 3.11 can fail when two threads are in it at once."""
 
 
 def cache_folder() -> Path:
@@ -43,28 +41,28 @@ def file_fingerprint(path: Path) -> str:
         with path.open("rb") as file:
             while block := file.read(2**20):
                 digest.update(block)
-        return {"fingerprint": np.array(digest.hexdigest())}
+        return {"fingerprint": np.frombuffer(digest.digest(), np.uint8)}
 
     stat = path.stat()
     stamp = fingerprint(str(path.absolute()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino)
-    return str((read() if stat.st_size < _WORTH_REMEMBERING_BYTES else cached(stamp, read))["fingerprint"])
+    return (read() if stat.st_size < _WORTH_REMEMBERING_BYTES else cached(stamp, read))["fingerprint"].tobytes().hex()
 
 
 def _entry(key: str) -> Path:
-    return cache_folder() / key[:2] / f"{key}.npz"
+    # Not npz: it is far slower on small arrays, and in Python 3.11 its header parser can fail in two threads at once.
+    return cache_folder() / key[:2] / f"{key}.safetensors"
 
 
 def recall(key: str) -> dict[str, NDArray] | None:
     try:
-        with _entry(key).open("rb") as file, _READING:
-            return dict(np.load(file))
-    except (OSError, BadZipFile, ValueError, EOFError):
+        return load(_entry(key).read_bytes())
+    except (OSError, SafetensorError):
         return None
 
 
 def remember(key: str, arrays: Mapping[str, NDArray]) -> None:
     with replacing(_entry(key)) as draft:
-        np.savez(draft, allow_pickle=False, **arrays)
+        draft.write_bytes(save({name: np.asarray(array, order="C") for name, array in arrays.items()}))
 
 
 def cached(key: str, compute: Callable[[], dict[str, NDArray]]) -> dict[str, NDArray]:

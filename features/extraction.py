@@ -77,7 +77,7 @@ def extract(rows: pd.DataFrame, features: FeatureSet, cuts: Mapping[str, Cut], r
             segment, first, stop = entry["spans"].T
             labels = rows.index.to_numpy()[members[segment]]
             parts[name].append(Windows(labels, first / features.rate, stop / features.rate, entry["values"]))
-        facts[members], digests[members] = entry["facts"], str(entry["digest"])
+        facts[members], digests[members] = entry["facts"], entry["digest"].tobytes().decode()
 
     rows = rows.assign(recording_s=facts[:, 0], sample_rate=facts[:, 1], digest=digests)
     gap = (rows["role"] == GAP).to_numpy()
@@ -126,7 +126,7 @@ def _extract_recording(
             return str(error)
         facts = {
             "facts": np.array([recording.frames / recording.rate, recording.rate]),
-            "digest": np.array(recording.digest),
+            "digest": np.frombuffer(recording.digest.encode(), np.uint8),
         }
         for name, entry in zip(missing, found, strict=True):
             entries[name] = entry | facts

@@ -11,7 +11,7 @@ def test_threads_can_read_the_cache_at_once():
     remember("entry", {"values": np.arange(3)})
 
     def pause(phase, info):
-        """Lets another thread in while NumPy parses a header, as any finaliser may."""
+        """Lets another thread in in the middle of a read, as any finaliser may."""
         time.sleep(1e-5)
 
     def read(depth):

@@ -18,7 +18,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_run(run, manifest, tmp_pat
         with subprocess.Popen(
             command("fit", manifest, "--scheduler", cluster.scheduler_address, "-o", tmp_path / "run"), env=own
         ) as fit:
-            while fit.poll() is None and len(list(tmp_path.glob("cache/*/*.npz"))) < 90:
+            while fit.poll() is None and len(list(tmp_path.glob("cache/*/*.safetensors"))) < 90:
                 time.sleep(0.02)
             assert fit.poll() is None
             os.kill(victim, 9)

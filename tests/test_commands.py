@@ -172,11 +172,11 @@ def test_nothing_is_overwritten_unasked_or_half_written(run, manifest, tmp_path)
 def test_a_killed_fit_leaves_no_run_and_the_rerun_gives_the_same(run, manifest, tmp_path):
     environment = os.environ | {"VOXCASCADE_CACHE": str(tmp_path / "cache")}
     with subprocess.Popen(command("fit", manifest, "-o", tmp_path / "run"), env=environment) as process:
-        while process.poll() is None and len(list(tmp_path.glob("cache/*/*.npz"))) < 90:
+        while process.poll() is None and len(list(tmp_path.glob("cache/*/*.safetensors"))) < 90:
             time.sleep(0.02)
         process.kill()
     assert not (tmp_path / "run").exists()
-    next(tmp_path.glob("cache/*/[!.]*.npz")).write_bytes(b"PK cut short")
+    next(tmp_path.glob("cache/*/[!.]*.safetensors")).write_bytes(b"cut short")
     cli("fit", manifest, "-o", tmp_path / "run", env=environment)
     assert (tmp_path / "run/predictions.csv").read_bytes() == (run / "predictions.csv").read_bytes()
 
