@@ -1,4 +1,4 @@
-"""The CNN references. Folds and epochs are cut down to what two cores can do in about 45 minutes.
+"""The CNN references. Folds and epochs are cut down to what two cores can do in about an hour.
 
 python benchmarks/networks.py [candidates violence inputs crowd scales grid]
 """
