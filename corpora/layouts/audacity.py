@@ -38,7 +38,7 @@ def _with_gaps(source: Path, text: str) -> list[Row]:
 
 
 def parse_labels(source: Path, text: str) -> list[Row]:
-    rows = []
+    rows: list[Row] = []
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
         where = f"{source}, line {number}"
         # A backslash begins a label's frequency range; words above the first label are a title or a header.
