@@ -27,17 +27,23 @@ def run_all(function: Callable[[Item], Result], items: Sequence[Item], *, jobs: 
     Threads suffice, since decoding, onnxruntime and BLAS all release the interpreter's lock. Each
     keeps BLAS to one thread, so sums round alike whatever `jobs` is.
     """
-    from joblib import Parallel, delayed
+    from joblib import Parallel, delayed, effective_n_jobs
+    from joblib.parallel import get_active_backend
     from threadpoolctl import threadpool_limits
 
-    with threadpool_limits(1, "blas"):
-        results = Parallel(jobs, prefer="threads", return_as="generator")(delayed(function)(item) for item in items)
+    # After an error joblib abandons its threads, and one that is still in onnxruntime aborts the process as it exits.
+    local = get_active_backend(prefer="threads")[0].uses_threads
+    with threadpool_limits(1, "blas"), threads(effective_n_jobs(jobs) if local else 1) as mapper:
+        if local:
+            results = mapper(function, items)
+        else:
+            results = Parallel(jobs, return_as="generator")(delayed(function)(item) for item in items)
         yield from progress(results, what, total=len(items))
 
 
 @contextmanager
 def threads(jobs: int) -> Iterator[Callable[..., Iterable[Any]]]:
-    """A `map` over a pool of threads, for the commands that must start fast."""
+    """A `map` over a pool of threads. Leaving it drops the work that has not begun, and waits for the rest."""
     if jobs == 1:
         yield map
         return

@@ -121,6 +121,9 @@ class Recording:
 
     def _decode(self) -> Iterator[NDArray]:
         # libsndfile is much the faster on short clips; FFmpeg reads what it cannot.
+        if self.path.suffix.lower() == ".mp3":  # libsndfile's decoder would print its own complaints
+            yield from self._decode_with_ffmpeg(unfinished=False)
+            return
         try:
             file = soundfile.SoundFile(os.fsencode(self.path) if os.name == "posix" else self.path)
         except soundfile.SoundFileError:
