@@ -32,7 +32,7 @@ def run_all(function: Callable[[Item], Result], items: Sequence[Item], *, jobs: 
     from threadpoolctl import threadpool_limits
 
     # After an error joblib abandons its threads, and one that is still in onnxruntime aborts the process as it exits.
-    local = get_active_backend(prefer="threads")[0].uses_threads
+    local = getattr(get_active_backend(prefer="threads")[0], "uses_threads", False)
     with threadpool_limits(1, "blas"), threads(effective_n_jobs(jobs) if local else 1) as mapper:
         if local:
             results = mapper(function, items)
