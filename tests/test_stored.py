@@ -9,20 +9,26 @@ import pandas as pd
 import pytest
 from conftest import ROOT, cli, refusal, rows_of
 
-from voxcascade.corpora import read_audio
+from voxcascade.corpora import read_audio, voices
 from voxcascade.features.sets import FRONT_END_VERSION, vector_features
 from voxcascade.features.tables import read_table, write_table
 
 STORED = ROOT / "tests/stored/1"
-CLIP = STORED / "synthetic.flac"
 
 
-def test_a_stored_model_and_run_give_the_verdict_that_they_gave(tmp_path):
+@pytest.fixture(scope="module")
+def clip(tmp_path_factory):
+    """The first recording of the synthetic corpus that the stored things were made from."""
+    manifest = voices.write_corpus(tmp_path_factory.mktemp("stored"), speakers=4, takes=1)
+    return manifest.parent / pd.read_csv(manifest)["file"][0]
+
+
+def test_a_stored_model_and_run_give_the_verdict_that_they_gave(clip, tmp_path):
     run = shutil.copytree(STORED / "run", tmp_path / "run")
     cli("export", run, "-o", tmp_path / "again.onnx")
     expected = pd.read_csv(STORED / "predicted.csv")["p_violent"][0]
     for model in (STORED / "model.onnx", run, tmp_path / "again.onnx"):
-        assert float(rows_of(cli("predict", model, CLIP).stdout)[0]["p_violent"]) == pytest.approx(expected, abs=1e-3)
+        assert float(rows_of(cli("predict", model, clip).stdout)[0]["p_violent"]) == pytest.approx(expected, abs=1e-3)
     cli("report", run)
     assert "one speaker out, 4 folds" in (run / "report.html").read_text()
 
@@ -33,9 +39,9 @@ def test_a_stored_table_still_trains(name, tmp_path):
     assert found["results"][0]["clips"]["count"] == 16
 
 
-def test_the_front_end_does_not_change_without_its_version():
+def test_the_front_end_does_not_change_without_its_version(clip):
     table = read_table(STORED / "table.parquet")
-    now = vector_features("classic", table.settings["front_end"])(read_audio(CLIP)[:48_000])
+    now = vector_features("classic", table.settings["front_end"])(read_audio(clip)[:48_000])
     same = np.isclose(now, table.windows.values[0], rtol=1e-3, atol=1e-3).mean() > 0.95
     assert same == (table.settings["front_end_version"] == FRONT_END_VERSION)
 
@@ -48,12 +54,12 @@ def test_a_table_from_another_front_end_is_computed_again(run, tmp_path):
     np.testing.assert_array_equal(read_table(tmp_path / "run/features.parquet").windows.values, table.windows.values)
 
 
-def test_newer_formats_are_refused_by_name(tmp_path):
+def test_newer_formats_are_refused_by_name(clip, tmp_path):
     model = onnx.load(STORED / "model.onnx")
     onnx.helper.set_model_props(model, {"format_version": "99"})
     onnx.save(model, tmp_path / "m.onnx")
     (tmp_path / "run.json").write_text('{"format": 99}')
     (tmp_path / "t.csv").write_text((STORED / "table.csv").read_text().replace('""format"": 1', '""format"": 99'))
-    assert "newer" in refusal("predict", tmp_path / "m.onnx", CLIP)
+    assert "newer" in refusal("predict", tmp_path / "m.onnx", clip)
     assert "newer" in refusal("report", tmp_path)
     assert "newer" in refusal("fit", tmp_path / "t.csv", "-o", tmp_path / "out")
