@@ -29,7 +29,7 @@ def run(
         raise VoxError(f"{output}: belongs to a run. Choose another name.")
     if false_alarms_per_hour is not None and not (calibrate_on and 0 < false_alarms_per_hour < 1e6):
         raise VoxError("--false-alarms-per-hour needs --calibrate-on DIR, and a rate above 0.")
-    from ..configs.text import replacing
+    from ..configs.writing import replacing
     from ..experiments.run_folder import load_run, to_json
     from ..experiments.shipping import operating_point, rebuild, specification
     from ..features.extraction import Reading

@@ -1,8 +1,11 @@
-"""A folder of results keyed by what made them. Safe to share between processes, and to delete."""
+"""A folder of results keyed by what made them. Safe to share between one user's processes, and to delete."""
 
 import json
 import os
+import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +15,31 @@ from platformdirs import user_cache_path
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from .text import replacing
+from .writing import hash_file, replacing
 
 _WORTH_REMEMBERING_BYTES = 2**20
+_CHECKSUM = "checksum"
 
 
 def cache_folder() -> Path:
     return Path(os.environ.get("VOXCASCADE_CACHE") or user_cache_path("voxcascade")).absolute()
+
+
+def _make_private_folder(name: str) -> None:
+    """A folder in the cache that only its user can enter: features of voices are personal data."""
+    _close_to_others(cache_folder())
+    (cache_folder() / name).mkdir(0o700, parents=True, exist_ok=True)
+
+
+@cache
+def _close_to_others(root: Path) -> None:
+    """The root may be a folder with other uses, so it is closed only if all that it holds is ours."""
+    root.mkdir(0o700, parents=True, exist_ok=True)
+    inside = list(root.iterdir())
+    ours = [path for path in inside if re.fullmatch("[0-9a-f]{2}|emodb", path.name)]
+    with suppress(PermissionError):
+        for path in [*ours, root] if len(ours) == len(inside) else ours:
+            path.chmod(0o700)
 
 
 def fingerprint(*parts: object) -> str:
@@ -37,11 +58,7 @@ def file_fingerprint(path: Path) -> str:
     """Of a file's bytes. A large file is read again only when the file system says that it changed."""
 
     def read() -> dict[str, NDArray]:
-        digest = xxhash.xxh3_128()
-        with path.open("rb") as file:
-            while block := file.read(2**20):
-                digest.update(block)
-        return {"fingerprint": np.frombuffer(digest.digest(), np.uint8)}
+        return {"fingerprint": np.frombuffer(bytes.fromhex(hash_file(path)), np.uint8)}
 
     stat = path.stat()
     stamp = fingerprint(str(path.absolute()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino)
@@ -53,16 +70,28 @@ def _entry(key: str) -> Path:
     return cache_folder() / key[:2] / f"{key}.safetensors"
 
 
+def _checksum(key: str, arrays: Mapping[str, NDArray]) -> bytes:
+    parts = (part for name, array in sorted(arrays.items()) for part in (name, array.dtype.str, array.shape, array))
+    return bytes.fromhex(fingerprint(key, *parts))
+
+
 def recall(key: str) -> dict[str, NDArray] | None:
+    """None if the entry is absent or in any way damaged."""
     try:
-        return load(_entry(key).read_bytes())
-    except (OSError, SafetensorError):
+        arrays = load(_entry(key).read_bytes())
+        stated = arrays.pop(_CHECKSUM).tobytes()
+    except (OSError, SafetensorError, KeyError, ValueError):
         return None
+    return arrays if stated == _checksum(key, arrays) else None
 
 
 def remember(key: str, arrays: Mapping[str, NDArray]) -> None:
+    arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    arrays[_CHECKSUM] = np.frombuffer(_checksum(key, arrays), np.uint8)
+    _make_private_folder(_entry(key).parent.name)
     with replacing(_entry(key)) as draft:
-        draft.write_bytes(save({name: np.asarray(array, order="C") for name, array in arrays.items()}))
+        draft.touch(0o600)
+        draft.write_bytes(save(arrays))
 
 
 def cached(key: str, compute: Callable[[], dict[str, NDArray]]) -> dict[str, NDArray]:

@@ -1,14 +1,10 @@
-"""Text files in, whatever their encoding; files out, whole or not at all."""
+"""Text files in, whatever their encoding; and text that must stay text in a spreadsheet or a terminal."""
 
-import os
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from .errors import VoxError
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
 def read_text(path: Path) -> str:
@@ -21,22 +17,6 @@ def read_text(path: Path) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A temporary file to write, which takes `path`'s place only if the block finishes."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex[:12]}.partial{path.suffix}")
-    try:
-        yield draft
-        draft.replace(path)
-    except OSError as error:
-        if error.errno and error.filename in (None, str(draft)):
-            raise OSError(error.errno, os.strerror(error.errno), str(path)) from error
-        raise
-    finally:
-        draft.unlink(missing_ok=True)
-
-
 def as_text(cell: str) -> str:
     """Guard a CSV cell that a spreadsheet would run as a formula."""
     return "'" + cell if cell.lstrip("'").startswith(_FORMULA_STARTS) else cell
@@ -44,3 +24,7 @@ def as_text(cell: str) -> str:
 
 def from_text(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and cell.lstrip("'").startswith(_FORMULA_STARTS) else cell
+
+
+def printable(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)

@@ -15,7 +15,7 @@ from typing import Any
 import pandas as pd
 
 from ..configs.errors import VoxError
-from ..configs.text import replacing
+from ..configs.writing import replacing
 from ..features.tables import write_csv
 
 FORMAT = 1

@@ -92,7 +92,9 @@ class Objective:
         """The task's own settings, as near as the grids come."""
         if self.entry.model not in SVMS:
             return {}
-        own = make_svm(self.entry.model, self.settings.task, seed=0, max_landmarks=1).get_params()
+        own = make_svm(
+            self.entry.model, self.settings.task, list(self.train.layers), seed=0, max_landmarks=1
+        ).get_params()
         point = {}
         for name, grid in self.grids.items():
             layer, _, setting = name.rpartition(".")

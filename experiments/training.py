@@ -35,8 +35,8 @@ def fit_model(
     """`params` override the task's; `extra` goes to an SVM's `fit`."""
     if entry.model in SVMS:
         most = landmark_budget(entry, train, settings)
-        svm = make_svm(entry.model, settings.task, seed=settings.seed, max_landmarks=most).set_params(**params)
-        return svm.fit(
+        svm = make_svm(entry.model, settings.task, list(train.layers), seed=settings.seed, max_landmarks=most)
+        return svm.set_params(**params).fit(
             train.values,
             train.classes,
             layers=train.layers,

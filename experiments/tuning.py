@@ -16,7 +16,7 @@ from ..configs.cache import fingerprint
 from ..configs.errors import VoxError
 from ..configs.parallel import progress
 from ..configs.task import Task
-from ..configs.text import replacing
+from ..configs.writing import replacing
 from ..hierarchy.models import SVMS, layers_of
 from .comparison import open_corpus, record
 from .corpus import usable_layers

@@ -11,7 +11,8 @@ import pyarrow.parquet
 
 from ..configs.errors import VoxError
 from ..configs.task import Task
-from ..configs.text import as_text, from_text, replacing
+from ..configs.text import as_text, from_text
+from ..configs.writing import replacing
 from ..corpora.table import NUMBERS, join_tables
 from .cutting import Cut
 from .extraction import Windows

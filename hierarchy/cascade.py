@@ -12,7 +12,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..configs.errors import VoxError, listed
+from ..corpora.folds import deal
+from .centring import centre
 from .landmarks import STEP, choose_landmarks, squared_distances, usual_distance
+from .parameters import check_parameters
 from .svm import BLOCK_ROWS, Examples, NormalEquations, kernel_matrix, relevance
 from .tree import CLASS_LAYER, UNKNOWN, Node, Tree
 
@@ -24,9 +27,9 @@ Memo = Callable[[Hashable, Callable[[], Any]], Any]
 """Gives the value stored under a key, or computes it. One memo serves one training set."""
 
 
-def inner_folds(groups: NDArray, rng: np.random.Generator) -> NDArray:
-    """Deal whole groups into the folds that calibration holds out."""
-    return rng.permutation(groups.max() + 1)[groups] % INNER_FOLDS
+def combined_codes(*columns: NDArray) -> NDArray:
+    """One number for each combination of the columns' values, in their order."""
+    return np.unique(np.column_stack(columns), axis=0, return_inverse=True)[1]
 
 
 class CascadeClassifier(ClassifierMixin, BaseEstimator):
@@ -41,8 +44,8 @@ class CascadeClassifier(ClassifierMixin, BaseEstimator):
     layer_params
         Those four for single layers, such as `{"gender": {"C": 1}}`. The last layer is "class".
     context, share
-        The layer that says who speaks rather than what is heard. Below it, features are centred on
-        each of its values, and each value's models count the others' rows at the weight `share`.
+        The layer that says who speaks rather than what is heard. Below it, features lose the
+        offset of each of its values, and each value's models count the others' rows at the weight `share`.
     routing
         "soft" multiplies probabilities; "hard" follows only the likeliest branch.
     blend
@@ -100,20 +103,19 @@ class CascadeClassifier(ClassifierMixin, BaseEstimator):
         """
         features, names = validate_data(self, X, y, dtype=np.float32)
         check_classification_targets(names)
-        if self.routing not in ("soft", "hard"):
-            raise VoxError(f'routing must be "soft" or "hard", not {self.routing!r}.')
+        layers = {} if layers is None else layers
+        check_parameters(self.get_params(), [*map(str, layers), CLASS_LAYER])
         self.classes_ = np.unique(names[names != ""])
         classes = np.where(names != "", np.searchsorted(self.classes_, names), UNKNOWN)
         if len(self.classes_) < 2:
             raise VoxError(f"training needs two classes, but there is only one class: {listed(self.classes_)}.")
         labels, self.layers_ = {}, {}
-        for name, column in ({} if layers is None else layers).items():
+        for name, column in layers.items():
             codes, values = pd.factorize(np.asarray(column, object), sort=True)
             if len(values):
                 labels[str(name)], self.layers_[str(name)] = codes, values.tolist()
         labels[CLASS_LAYER] = classes
         group = np.arange(len(classes)) if groups is None else np.unique(groups, return_inverse=True)[1]
-        self.inner_folds_ = inner_folds(group, np.random.default_rng(self.random_state))
         # Calibrating under equal class weights makes the product of the nodes balanced too.
         weight = np.ones(len(classes)) if weight is None else np.asarray(weight, float)
         mass = np.bincount(classes[classes != UNKNOWN], weight[classes != UNKNOWN])
@@ -123,7 +125,12 @@ class CascadeClassifier(ClassifierMixin, BaseEstimator):
         self.mean_, self.scale_ = memo("scaling", lambda: _scaling(features))
         standard = memo("standard", lambda: self._standardise(features))
         context = labels.pop(self.context) if self.context in labels else np.zeros(len(classes), int)
-        self.centres_, source, contexts, centred = memo("centred", lambda: _centre(standard, context, weight))
+        self.inner_folds_ = memo(
+            "folds", lambda: deal(group, combined_codes(classes, context), folds=INNER_FOLDS, seed=self.random_state)
+        )
+        self.centres_, source, contexts, centred = memo(
+            "centred", lambda: centre(standard, context, classes, group, weight)
+        )
         spread = weight[source] / np.bincount(source)[source]
         # Added noise is scattered so widely that, measured by it, nothing would seem new.
         usual = kind[source] == np.bincount(kind, weight).argmax()
@@ -142,13 +149,15 @@ class CascadeClassifier(ClassifierMixin, BaseEstimator):
             rows = np.flatnonzero(claim[source])
             branch = np.searchsorted(node.branches, labels[node.layer][source[rows]])
             outputs, target = np.unique(branch * (detail.max() + 1) + detail[source[rows]], return_inverse=True)
-            fold = self.inner_folds_[source[rows]]
-            examples = Examples(centred, rows, target, (claim[source] * spread)[rows], contexts[rows], fold)
+            fold, who = self.inner_folds_[source[rows]], group[source[rows]]
+            examples = Examples(centred, rows, target, (claim[source] * spread)[rows], contexts[rows], fold, who)
             machine = self._train(node.layer, index, examples, len(self.centres_), memo)
             self.machines_.append(machine | {"branch": outputs // (detail.max() + 1)})
         if len(self.centres_) > 1:
             rows = np.flatnonzero(context != UNKNOWN)
-            examples = Examples(standard, rows, context[rows], weight[rows], 0 * rows, self.inner_folds_[rows])
+            examples = Examples(
+                standard, rows, context[rows], weight[rows], 0 * rows, self.inner_folds_[rows], group[rows]
+            )
             self.router_ = self._train(str(self.context), -1, examples, 1, memo)
             self.router_["branch"] = np.arange(len(self.centres_))
             self.tree_.context = Node(str(self.context), {}, list(range(len(self.centres_))), len(rows))
@@ -163,8 +172,6 @@ class CascadeClassifier(ClassifierMixin, BaseEstimator):
     def _train(self, layer: str, index: int, examples: Examples, contexts: int, memo: Memo) -> dict[str, Any]:
         chosen = self.get_params() | dict((self.layer_params or {}).get(layer, {}))
         kernel, gamma, weighting = chosen["kernel"], chosen["gamma"], chosen["weighting"]
-        if kernel not in ("rbf", "linear"):
-            raise VoxError(f'kernel must be "rbf" or "linear", not {kernel!r}.')
         importance = (memo(("relevance", index), lambda: relevance(examples)) + 1e-3) ** weighting
         metric = (gamma * importance / importance.sum()).astype(np.float32)
         share = self.share if contexts > 1 else 1.0
@@ -227,9 +234,9 @@ class CascadeClassifier(ClassifierMixin, BaseEstimator):
         ones = np.ones((len(features), 1))
         p_context = decide(self.tree_.context, self.router_, standard, 0) if self.tree_.context else ones
         leaves = np.zeros((len(features), len(self.tree_.leaves)))
-        for context, centre in enumerate(self.centres_):
+        for context, own in enumerate(self.centres_):
             pairs = zip(self.tree_.nodes, self.machines_, strict=True)
-            decisions = np.hstack([*(decide(*pair, standard - centre, context) for pair in pairs), ones])
+            decisions = np.hstack([*(decide(*pair, standard - own, context) for pair in pairs), ones])
             leaves += p_context[:, [context]] * decisions[:, self.tree_.routes()].prod(axis=2)
         outputs = {
             name: p_context if name == self.context else leaves @ self.tree_.totals(name, len(values))
@@ -262,17 +269,3 @@ class CascadeClassifier(ClassifierMixin, BaseEstimator):
 def _scaling(features: NDArray) -> tuple[NDArray, NDArray]:
     mean, scale = features.mean(axis=0, dtype=float), features.std(axis=0)
     return mean.astype(np.float32), np.where(scale > 1e-6 + 1e-5 * abs(mean), scale, np.float32(1))
-
-
-def _centre(standard: NDArray, context: NDArray, weight: NDArray) -> tuple[NDArray, NDArray, NDArray, NDArray]:
-    """Centres; then the source row, context and centred features of each row. Unknown rows join every context."""
-    count = context.max() + 1
-    if count == 1:
-        return np.zeros_like(standard[:1]), np.arange(len(context)), np.zeros_like(context), standard
-    members = (context[:, None] == np.arange(count)) * weight[:, None]
-    centres = (members / members.sum(axis=0)).astype(np.float32).T @ standard
-    contexts, source = np.nonzero((members > 0).T | (context == UNKNOWN))
-    centred = standard[source]
-    for index, centre in enumerate(centres):
-        centred[slice(*np.searchsorted(contexts, [index, index + 1]))] -= centre
-    return centres, source, contexts, centred

@@ -1,5 +1,6 @@
 """The models that work on feature vectors, by name."""
 
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ from sklearn.base import BaseEstimator
 
 from ..configs.task import Layer, Task
 from .cascade import CascadeClassifier
+from .tree import CLASS_LAYER
 
 
 class Recipe(NamedTuple):
@@ -38,12 +40,22 @@ def layers_of(name: str, task: Task) -> list[Layer]:
     }[SVMS[name].layers if name in SVMS else "none"]
 
 
-def make_svm(name: str, task: Task, *, seed: int, max_landmarks: int) -> CascadeClassifier:
+def make_svm(name: str, task: Task, layers: Collection[str], *, seed: int, max_landmarks: int) -> CascadeClassifier:
+    """`layers` are those that it will be given. The task's settings for any others are left out."""
     settings = task.svm.model_dump(exclude_none=True)
     fixed = SVMS[name].params
-    layers = {layer: {k: v for k, v in own.items() if k not in fixed} for layer, own in settings.pop("layers").items()}
+    per_layer = {
+        layer: {setting: value for setting, value in own.items() if setting not in fixed}
+        for layer, own in settings.pop("layers").items()
+        if layer in (*layers, CLASS_LAYER)
+    }
     silent = task.ordinary if task.front_end.silence_db is not None else None
-    settings |= {"layer_params": layers, "max_landmarks": max_landmarks, "silent_class": silent, "random_state": seed}
+    settings |= {
+        "layer_params": per_layer,
+        "max_landmarks": max_landmarks,
+        "silent_class": silent,
+        "random_state": seed,
+    }
     return CascadeClassifier(**settings | fixed)
 
 

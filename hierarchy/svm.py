@@ -37,6 +37,7 @@ class Examples:
     weight: NDArray
     context: NDArray
     fold: NDArray
+    group: NDArray
 
     def blocks(self, among: NDArray) -> Iterator[tuple[NDArray, NDArray]]:
         for start in range(0, len(among), BLOCK_ROWS):
@@ -110,13 +111,10 @@ class NormalEquations:
             for held_out in np.unique(fold):
                 removed = {cell: -weight for cell, weight in weights.items() if cell[1] == held_out}
                 tested = (fold == held_out) & ((context == own) | (share == 1))
-                # A branch that only the held-out speakers have says nothing about calibration.
-                tested &= np.isin(target, known.target[known.fold != held_out])
-                inner = _solve(*self._add(removed, gram.copy(), moments.copy()))
-                scores[tested] = self.sample_design[tested] @ inner
+                inner = self._add(removed, gram.copy(), moments.copy())
+                scores[tested] = _held_out_scores(self.sample_design[tested], *inner, full_mass=moments[-1])
             solutions.append(_solve(gram, moments))
-        scored = ~np.isnan(scores[:, 0])
-        scale, bias = fit_temperature(scores[scored], target[scored], known.weight[self.sample][scored])
+        scale, bias = fit_temperature(scores, target, known.weight[self.sample], known.group[self.sample])
         coefficients = scale * np.stack(solutions)
         coefficients[:, -1] += bias
         return coefficients
@@ -126,6 +124,16 @@ class NormalEquations:
             gram += weight * self.cells[cell][0]
             moments += weight * self.cells[cell][1]
         return gram, moments
+
+
+def _held_out_scores(design: NDArray, gram: NDArray, moments: NDArray, *, full_mass: NDArray) -> NDArray:
+    """Scores from the equations that lack one fold; NaN for a branch that went with it."""
+    mass = moments[-1]
+    learnt = mass > 1e-6 * full_mass
+    if learnt.sum() < 2:
+        return np.full((len(design), len(mass)), np.nan)
+    # A fold that takes much of a branch away lowers just that branch's scores, so each loses its base rate.
+    return np.where(learnt, design @ _solve(gram, moments) - mass / mass.sum(), np.nan)
 
 
 def _solve(gram: NDArray, moments: NDArray) -> NDArray:

@@ -11,7 +11,7 @@ import pandas as pd
 import soundfile
 
 from ..configs.errors import VoxError, notice
-from ..configs.text import replacing
+from ..configs.writing import replacing
 from ..corpora.audio import AudioError, read_audio
 from ..experiments.run_folder import Run, to_json
 from . import figures

@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from ..configs.text import printable
+
 Record = Mapping[str, Any]
 _LATEX = {c: "\\" + c for c in "&%$#_{}"} | {c: f"\\char{ord(c)}{{}}" for c in "\\~^"} | {c: f"${c}$" for c in "<>|"}
 _LATEX |= {"[": "{[}", "]": "{]}"}
@@ -37,10 +39,6 @@ class Table(NamedTuple):
         caption = escape(" ".join([self.title + ".", *caveats]))
         lines = [r"\begin{table}", rf"\caption{{{caption}}}", rf"\begin{{tabular}}{{l{'r' * (len(self.header) - 1)}}}"]
         return "\n".join([*lines, r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}", r"\end{table}", ""])
-
-
-def printable(text: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in text)
 
 
 def percent(value: float | None) -> str:

@@ -1,6 +1,7 @@
 """Results in words, for the terminal and for the top of a report."""
 
 from ..configs.errors import listed
+from ..configs.text import printable
 from .tables import (
     Record,
     Table,
@@ -8,7 +9,6 @@ from .tables import (
     decimal,
     name_of,
     percent,
-    printable,
     run_tables,
     size,
     with_interval,

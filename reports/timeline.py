@@ -6,12 +6,13 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from ..configs.text import replacing
+from ..configs.text import printable
+from ..configs.writing import replacing
 from ..corpora.windows import Windower
 from ..edge.events import Event
 from ..edge.model import Model
 from . import figures
-from .tables import clock, printable
+from .tables import clock
 from .templates import render
 
 FRAME = 256

@@ -1,10 +1,12 @@
 import gc
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pytest
 
-from voxcascade.configs.cache import recall, remember
+from voxcascade.configs.cache import cached, recall, remember
 
 
 def test_threads_can_read_the_cache_at_once():
@@ -26,3 +28,38 @@ def test_threads_can_read_the_cache_at_once():
     finally:
         gc.set_threshold(*thresholds)
         gc.callbacks.remove(pause)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda whole: whole[:-900] + bytes(512) + whole[-388:],
+        lambda whole: whole.replace(b'"values"', b'"valves"'),
+        lambda whole: whole.replace(b'"F32"', b'"I32"'),
+        lambda whole: whole.replace(b'"F32"', b'"F99"'),
+        lambda whole: whole.replace(b"[20,50]", b"[50,20]"),
+        lambda whole: whole[:100],
+    ],
+)
+def test_a_damaged_entry_is_computed_again(damage, tmp_path, monkeypatch):
+    monkeypatch.setenv("VOXCASCADE_CACHE", str(tmp_path))
+    right = np.arange(1000, dtype="f").reshape(20, 50)
+    remember("entry", {"values": right})
+    (path,) = tmp_path.glob("*/*")
+    path.write_bytes(damage(path.read_bytes()))
+    assert recall("entry") is None
+    cached("entry", lambda: {"values": right})
+    np.testing.assert_array_equal(recall("entry")["values"], right)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
+@pytest.mark.parametrize("shared", [False, True])
+def test_only_its_user_can_read_the_cache(shared, tmp_path, monkeypatch):
+    monkeypatch.setenv("VOXCASCADE_CACHE", str(tmp_path))
+    tmp_path.chmod(0o755)
+    (tmp_path / "0f").mkdir(0o755)
+    if shared:
+        (tmp_path / "holiday.jpg").touch(0o600)
+    remember("ab12", {"values": np.arange(3)})
+    assert {path.stat().st_mode & 0o077 for path in tmp_path.rglob("*")} == {0}
+    assert tmp_path.stat().st_mode & 0o777 == (0o755 if shared else 0o700)

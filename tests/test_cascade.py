@@ -167,3 +167,65 @@ def test_scattered_background_does_not_blunt_the_sense_of_novelty():
     features[background, 1:] = rng.normal([8, 0, 0, 0, 0], [1, 9, 9, 9, 9], (1000, 5))
     model = CascadeClassifier(max_landmarks=300).fit(features, violent, kinds=background, groups=np.arange(3000) % 8)
     assert np.median(model.novelty(rng.normal(size=(300, 6)))) < 1 < model.novelty([[0, -5, 0, 0, 0, 0]])[0]
+
+
+def lopsided(seed):
+    """Ten speakers with one mood each, whose voices differ as much as their moods do."""
+    rng = np.random.default_rng(seed)
+    speaker = np.repeat(np.arange(10), rng.integers(4, 16, 10))
+    mood = rng.permutation(["anger"] * 3 + ["joy"] * 2 + ["calm"] * 5)[speaker]
+    male = speaker % 2 == 0
+    signs = np.column_stack([male, mood != "calm", mood == "anger"])
+    features = rng.normal(size=(len(speaker), 60)) + rng.normal(size=(10, 60))[speaker] + np.repeat(signs, 20, axis=1)
+    return features, mood == "anger", {"gender": male, "excitement": mood != "calm"}, speaker
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_with_one_mood_a_speaker_the_training_anger_reaches_the_threshold(seed):
+    features, angry, layers, speaker = lopsided(seed)
+    model = CascadeClassifier(gamma=0.6, share=0.5).fit(features, angry, layers=layers, groups=speaker)
+    p = model.predict_proba(features)[:, 1]
+    assert (p[angry] > 0.82).mean() >= 0.8
+    assert p[~angry].max() < 0.5
+
+
+def test_a_branch_with_one_speaker_is_still_an_answer():
+    few = SPEAKER < 3
+    model = CascadeClassifier().fit(X[few], Y[few], layers=LAYERS[few], groups=SPEAKER[few])
+    assert (
+        balanced_accuracy_score(NEW_LAYERS["gender"] == "male", model.predict_layers(NEW_X)["gender"].argmax(1)) > 0.8
+    )
+
+
+def test_centring_on_gender_leaves_a_class_that_comes_with_gender():
+    male = (LAYERS["gender"] == "male").to_numpy()
+    lopsided = male == (Y == "violent")
+    model = CascadeClassifier().fit(X[lopsided], Y[lopsided], layers=LAYERS[lopsided], groups=SPEAKER[lopsided])
+    assert abs(model.centres_[:, 8:]).max() < 0.05
+    even = fitted().centres_ * fitted().scale_
+    np.testing.assert_allclose(even[1] - even[0], np.repeat([1.3, 0, 0], 4), atol=0.35)
+
+
+def test_many_speakers_can_show_that_nothing_was_learnt():
+    shuffled = np.random.default_rng(0).permutation(Y)
+    p = CascadeClassifier().fit(X, shuffled, groups=np.arange(len(Y)) // 2).predict_proba(NEW_X)
+    assert np.quantile(p.max(axis=1), 0.95) < 0.7
+
+
+@pytest.mark.parametrize(
+    ("params", "named"),
+    [
+        ({"share": 7}, "share"),
+        ({"C": -1}, "C must"),
+        ({"gamma": float("nan")}, "gamma"),
+        ({"blend": 2}, "blend"),
+        ({"max_landmarks": 0}, "max_landmarks"),
+        ({"context": "gneder"}, "gneder"),
+        ({"layer_params": {"gneder": {"C": 1}}}, "gneder"),
+        ({"layer_params": {"gender": {"c": 1}}}, "'c'"),
+        ({"layer_params": {"class": {"kernel": "poly"}}}, "poly"),
+    ],
+)
+def test_a_parameter_out_of_range_or_misspelt_is_refused(params, named):
+    with pytest.raises(ValueError, match=named):
+        fitted(**params)
