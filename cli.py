@@ -15,23 +15,21 @@ def main() -> None:
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     from voxcascade.commands.app import app
+    from voxcascade.commands.notices import Notices
     from voxcascade.configs.errors import VoxError
+    from voxcascade.configs.text import printable
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
-    handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("note: %(message)s"))
-    said: set[str] = set()
-    handler.addFilter(lambda record: not (record.getMessage() in said or said.add(record.getMessage())))  # type: ignore[func-returns-value]
-    logging.getLogger("voxcascade").addHandler(handler)
+    logging.getLogger("voxcascade").addHandler(Notices())
     logging.getLogger("voxcascade").propagate = False
     try:
         app(prog_name="voxcascade")
     except VoxError as error:
-        sys.exit(f"error: {' '.join(str(error).splitlines())}")
+        sys.exit(f"error: {printable(str(error))}")
     except OSError as error:
         cause = os.strerror(error.errno).lower() if error.errno else error
-        sys.exit(f"error: {f'{error.filename}: ' if error.filename else ''}{cause}.")
+        sys.exit(printable(f"error: {f'{error.filename}: ' if error.filename else ''}{cause}."))
     except MemoryError:
         sys.exit("error: out of memory. Try --jobs 1, or fewer landmarks or augmented copies in the task.")
 

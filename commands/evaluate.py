@@ -7,6 +7,7 @@ def run(
     model: o.ModelName,
     corpus: o.Corpora,
     output: o.RunOutput,
+    threshold: o.Threshold = None,
     conditions: o.Conditions = "",
     column: o.Columns = None,
     channel: o.Channel = None,
@@ -23,7 +24,7 @@ def run(
     from .running import write_run
 
     loaded = load_model(model)
-    settings = o.settings_from(locals() | {"task": task_of(loaded)})
+    settings = o.settings_from(locals() | {"task": task_of(loaded, threshold=threshold)})
     write_run(
         lambda draft: evaluate(loaded, corpus, settings, draft),
         output,

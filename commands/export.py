@@ -29,12 +29,14 @@ def run(
         raise VoxError(f"{output}: belongs to a run. Choose another name.")
     if false_alarms_per_hour is not None and not (calibrate_on and 0 < false_alarms_per_hour < 1e6):
         raise VoxError("--false-alarms-per-hour needs --calibrate-on DIR, and a rate above 0.")
-    from ..configs.writing import replacing
+    from ..configs.writing import check_replaceable, replacing
+    from ..edge.model import is_model_file
     from ..experiments.run_folder import load_run, to_json
     from ..experiments.shipping import operating_point, rebuild, specification
     from ..features.extraction import Reading
     from ..reports.text import summarise_export
 
+    check_replaceable(output, is_model_file, what="a model")
     stored = load_run(folder)
     model, parity = rebuild(stored)
     changes, point = {}, None

@@ -25,6 +25,7 @@ def run(
     """Write a feature table, one row for each of the task's windows."""
     from ..configs.parallel import cluster
     from ..configs.task import load_task
+    from ..configs.writing import check_replaceable
     from ..corpora.table import join_tables, read_corpus
     from ..features.cutting import Cut
     from ..features.extraction import Reading, extract
@@ -33,8 +34,7 @@ def run(
 
     if output.suffix.lower() not in SUFFIXES:
         raise VoxError(f"{output}: a feature table's name must end in .parquet or .csv.")
-    if output.exists() and not is_table(output):
-        raise VoxError(f"{output}: exists and is not a feature table, so it is not replaced.")
+    check_replaceable(output, is_table, what="a feature table")
     name, loaded = (features or "classic").lower(), load_task(task)
     described = vector_features(name, loaded.front_end.model_dump())
     rows = join_tables(read_corpus(source, columns=o.column_names(column)) for source in corpus)

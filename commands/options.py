@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import Path
@@ -31,6 +32,12 @@ def _not_zero(jobs: int) -> int:
     return jobs
 
 
+def _a_number(value: float | None) -> float | None:
+    if value is not None and math.isnan(value):
+        raise BadParameter("must be a number.")
+    return value
+
+
 Corpora = Annotated[list[str], Argument(metavar="CORPUS...", help="Folders, manifests, feature tables, or emodb.")]
 ModelName = Annotated[str, Argument(metavar="MODEL", help="A run folder, an .onnx file, or starter.")]
 RunOutput = Annotated[Path, Option("--output", "-o", metavar="RUN", help="The run folder to write.")]
@@ -55,6 +62,10 @@ Conditions = Annotated[
 ]
 AllowOverlap = Annotated[bool, Option("--allow-speaker-overlap", help="Accept a fold column that splits a speaker.")]
 Split = Annotated[SplitBy, Option(help="random puts speakers on both sides, as some papers do. It flatters.")]
+Threshold = Annotated[
+    float | None,
+    Option(min=0, max=1, callback=_a_number, help="The score at which an event begins, if not the model's."),
+]
 Epochs = Annotated[int, Option(min=1, help="Networks: the most epochs to train.")]
 Pretrained = Annotated[bool | None, Option("--pretrained/--no-pretrained", help="Networks: start from ImageNet.")]
 Weights = Annotated[str | None, Option(metavar="FILE", help="Networks: pretrained weights from a file.")]

@@ -3,8 +3,6 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ..configs.errors import VoxError
-
 EXAMPLE = "report runs/classic runs/extended -o both.html"
 
 
@@ -23,6 +21,4 @@ def run(
 
     runs = [load_run(folder) for folder in folders]
     output = output or folders[0] / ("report.html" if len(runs) == 1 else "side-by-side.html")
-    if output.suffix.lower() not in (".html", ".htm"):
-        raise VoxError(f"{output}: a report's name must end in .html.")
     print(write_report(runs, output, audio=audio))

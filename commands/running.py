@@ -8,7 +8,7 @@ from typing import Any
 
 from ..configs.errors import notice
 from ..configs.parallel import cluster
-from ..experiments.run_folder import load_run, save_record, to_json, writing
+from ..experiments.run_folder import REPORT, Run, load_run, save_record, stamped, to_json, writing
 from ..reports.text import summarise
 
 
@@ -16,20 +16,20 @@ def write_run(
     work: Callable[[Path], dict[str, Any]], output: Path, *, overwrite: bool, scheduler: str | None, as_json: bool
 ) -> None:
     with writing(output, overwrite=overwrite) as draft, cluster(scheduler):
-        save(work(draft), draft)
+        finish(work(draft), draft, name=output.resolve().name)
     show(output, as_json=as_json)
 
 
-def save(record: dict[str, Any], folder: Path) -> None:
-    save_record(folder, record | {"command": shlex.join(["voxcascade", *sys.argv[1:]])})
+def finish(record: dict[str, Any], folder: Path, *, name: str) -> None:
+    """The report comes first, so that no run is ever without one."""
+    from ..reports.page import write_report
+
+    run = Run(folder, stamped(record | {"command": shlex.join(["voxcascade", *sys.argv[1:]])}), name)
+    write_report([run], folder / REPORT)
+    save_record(run)
 
 
 def show(folder: Path, *, as_json: bool) -> None:
-    """Print the result, and only then draw the report."""
-    run = load_run(folder)
-    try:
-        print(to_json(run.record) if as_json else summarise(run.record), flush=True)
-    finally:  # even if the output was piped into head
-        from ..reports.page import write_report
-
-        notice(f"the report is {write_report([run], folder / 'report.html')}")
+    record = load_run(folder).record
+    print(to_json(record) if as_json else summarise(record), flush=True)
+    notice(f"the report is {folder / REPORT}")

@@ -35,14 +35,11 @@ def run(
     from threadpoolctl import threadpool_limits
 
     from ..configs.parallel import threads
-    from ..experiments.run_folder import check_free
     from ..experiments.settings import plan
     from ..experiments.sources import follow_tables
-    from ..experiments.tuning import can_resume, tune
-    from .running import save, show
+    from ..experiments.tuning import study_folder, tune
+    from .running import finish, show
 
-    if not can_resume(output):
-        check_free(output, overwrite=overwrite)
     features, settings = follow_tables(corpus, features, settings)
     (entry,) = plan([model], [features], settings.task)
     # The run records its command, and a database address may hold a password.
@@ -50,6 +47,7 @@ def run(
         re.sub(r"(://[^:/]*):.*@|(password=)[^&]*", lambda m: f"{m[1]}:***@" if m[1] else f"{m[2]}***", a)
         for a in sys.argv
     ]
-    with threads(jobs) as mapper, threadpool_limits(1, "blas"):
-        save(tune(corpus, entry, settings, output, storage=storage, fresh=overwrite, mapper=mapper), output)
+    with study_folder(output, overwrite=overwrite, task=task), threads(jobs) as mapper, threadpool_limits(1, "blas"):
+        record = tune(corpus, entry, settings, output, storage=storage, fresh=overwrite, mapper=mapper)
+        finish(record, output, name=output.resolve().name)
     show(output, as_json=as_json)

@@ -36,7 +36,7 @@ def _close_to_others(root: Path) -> None:
     """The root may be a folder with other uses, so it is closed only if all that it holds is ours."""
     root.mkdir(0o700, parents=True, exist_ok=True)
     inside = list(root.iterdir())
-    ours = [path for path in inside if re.fullmatch("[0-9a-f]{2}|emodb", path.name)]
+    ours = [path for path in inside if path.is_dir() and re.fullmatch("[0-9a-f]{2}|emodb", path.name)]
     with suppress(PermissionError):
         for path in [*ours, root] if len(ours) == len(inside) else ours:
             path.chmod(0o700)

@@ -11,7 +11,9 @@ def read_text(path: Path) -> str:
     """By its byte order mark, else as UTF-8, else as Windows saves Western text."""
     from bs4.dammit import UnicodeDammit
 
-    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    if not (saved := path.read_bytes()):
+        return ""
+    text = UnicodeDammit(saved, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
     if "\0" in text:
         raise VoxError(f"{path}: not a text file that can be read. Save it as UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n")

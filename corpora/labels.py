@@ -23,7 +23,7 @@ def source_labels(rows: pd.DataFrame, task: Task) -> pd.Series:
 def assign_classes(rows: pd.DataFrame, task: Task, *, unknown_ok: bool = False) -> pd.DataFrame:
     """Adds `class`, and drops the rows that the task ignores. `label` becomes the label that was used."""
     labels = source_labels(rows, task)
-    if not (labels != "").any():
+    if not ((labels != "") | (rows["role"] == GAP)).any():
         raise VoxError(
             f'{rows["origin"].iloc[0].split(", row")[0]}: has no labels. A manifest needs a "label" or "emotion" '
             "column (name yours with --column label=NAME); a folder needs one folder per class."

@@ -5,6 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+DEFAULT_WINDOW_S = 3.0
+"""What is slid over a recording for a model that was trained on whole clips."""
+
 
 class Windower:
     """Fed chunks of any size, gives (first sample, window) every `hop` samples.

@@ -8,12 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 from ..configs.errors import VoxError, listed
 from ..configs.spelling import key
 from ..corpora.audio import as_waveform
-from ..corpora.windows import Windower, level_db
-from .events import Event, EventTracker, Rule, Tracker
+from ..corpora.windows import DEFAULT_WINDOW_S, Windower, level_db
+from .events import Event, EventTracker, Rule, Tracker, gate
+from .faults import Fault, FaultWatch
 from .model import Metadata, Model, load_model
-
-DEFAULT_WINDOW_S = 3.0
-"""For models that were trained on whole clips."""
 
 
 def rule_of(info: Metadata) -> Rule:
@@ -31,8 +29,8 @@ def event_labels(info: Metadata, label: str | None = None) -> list[str]:
 class Detector:
     """Feed it mono audio at `model.rate`; the size of the chunks never changes its answer.
 
-    `on_window(start, end, scores)` sees every window's probabilities, by layer. `mapper` may be a
-    thread pool's `map`.
+    `on_window(start, end, scores)` sees every window's probabilities, by layer. `on_fault(fault)` is told
+    as a fault begins and ends; without it, that goes to the log. `mapper` may be a thread pool's `map`.
     """
 
     def __init__(
@@ -43,6 +41,7 @@ class Detector:
         threshold: float | None = None,
         hop_s: float | None = None,
         on_window: Callable[[float, float, dict[str, NDArray]], None] | None = None,
+        on_fault: Callable[[Fault], None] | None = None,
         tracker: Callable[[str, Rule], Tracker] = EventTracker,
         mapper: Callable[..., Iterable[NDArray]] = map,
     ) -> None:
@@ -56,11 +55,19 @@ class Detector:
         self._windower = Windower(round(window_s * self.model.rate), round(hop_s * self.model.rate))
         self._trackers = {info.classes.index(name): tracker(name, rule) for name in event_labels(info, label)}
         self._on_window, self._map = on_window, mapper
+        self._watch = FaultWatch(self.model.rate, on_fault)
         self.windows = self.unfamiliar = 0
+
+    @property
+    def faults(self) -> list[Fault]:
+        """Those that have begun and are not over."""
+        return list(self._watch.open.values())
 
     def feed(self, chunk: ArrayLike) -> list[Event]:
         # The copy lets the caller reuse its buffer, as sound cards' callbacks do.
-        return self._score(self._windower.feed(as_waveform(chunk).copy()))
+        samples = as_waveform(chunk).copy()
+        self._watch.hear(samples)
+        return self._score(self._windower.feed(samples))
 
     def finish(self) -> list[Event]:
         """Call once, at the end: scores what is left and closes any open event."""
@@ -77,11 +84,12 @@ class Detector:
         for (first, window), values in zip(windows, self._map(self.model, [w for _, w in windows]), strict=True):
             start, end = first / self.model.rate, (first + len(window)) / self.model.rate
             scores = self.model.split(values)
-            self.windows += 1
-            self.unfamiliar += bool((scores["novelty"] > 1).any())
+            novel = bool((scores["novelty"] > 1).any())
+            self.windows, self.unfamiliar = self.windows + 1, self.unfamiliar + novel
+            self._watch.note(start, end, novel=novel)
             if self._on_window:
                 self._on_window(start, end, scores)
-            dropped = quietest_db is not None and level_db(window) < quietest_db
+            counted = gate(scores["class"], level_db(window), quietest_db)
             for column, tracker in self._trackers.items():
-                events += tracker.feed(start, end, 0.0 if dropped else float(scores["class"][column]))
+                events += tracker.feed(start, end, float(counted[column]))
         return events

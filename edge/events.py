@@ -5,6 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
+import numpy as np
+from numpy.typing import NDArray
+
 
 @dataclass(frozen=True)
 class Event:
@@ -23,6 +26,11 @@ class Rule(NamedTuple):
     """An event lasts until the score falls below this share of the threshold."""
     smoothing: int
     min_duration_s: float
+
+
+def gate(scores: NDArray, level_db: NDArray | float, drop_below_db: float | None) -> NDArray:
+    """A window under the task's `drop_below_db` counts as a score of 0."""
+    return scores if drop_below_db is None else np.where(level_db < drop_below_db, 0, scores)
 
 
 class Tracker(Protocol):

@@ -2,8 +2,10 @@
 
 import io
 import signal
+import threading
+import time
 import wave
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from types import FrameType
 from typing import Self
 
@@ -12,6 +14,7 @@ from numpy.typing import NDArray
 
 from ..configs.errors import VoxError
 from ..corpora.audio import MAX_CHANNELS, MAX_RATE, MIN_RATE, as_waveform, mono, resample
+from .faults import LASTING_S, Fault
 
 _SAMPLE_TYPES = {1: "u1", 2: "<i2", 4: "<i4"}
 _COMPRESSED = (b"fLaC", b"OggS", b"ID3\x03", b"ID3\x04")
@@ -28,7 +31,9 @@ def read_pcm(
         try:
             header = wave.Wave_read(pipe)
         except (wave.Error, EOFError) as error:
-            raise VoxError("standard input: not plain PCM WAV. Record with: arecord -f S16_LE -r 16000") from error
+            raise VoxError(
+                "standard input: not plain PCM WAV. Record with: arecord -t raw -f S16_LE -r 16000"
+            ) from error
         source_rate, channels, width = header.getframerate(), header.getnchannels(), header.getsampwidth()
     if (
         width not in _SAMPLE_TYPES
@@ -48,6 +53,35 @@ def read_pcm(
             held = held[whole:]
 
     yield from resample(blocks(), source_rate=source_rate, rate=rate)
+
+
+def watch_for_stalls(blocks: Iterable[NDArray], *, rate: int, on_fault: Callable[[Fault], None]) -> Iterator[NDArray]:
+    """Pass the blocks on. A read that blocks cannot speak for itself, so a second thread times each wait."""
+    lock, finished = threading.Lock(), threading.Event()
+    samples, stalled = 0, False
+    waiting_since: float | None = time.monotonic()
+
+    def watch() -> None:
+        nonlocal stalled
+        while not finished.wait(0.25):
+            with lock:
+                if not stalled and waiting_since and time.monotonic() - waiting_since > LASTING_S:
+                    stalled = True
+                    on_fault(Fault("stalled", samples / rate))
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        for block in blocks:
+            with lock:
+                if stalled:
+                    on_fault(Fault("stalled", samples / rate, samples / rate))
+                stalled, waiting_since, samples = False, None, samples + len(block)
+            yield block
+            waiting_since = time.monotonic()
+    finally:
+        finished.set()
+        watcher.join()
 
 
 class Interruptible:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnxruntime
 from numpy.typing import ArrayLike, NDArray
 
 from ..configs.cache import fingerprint
@@ -123,11 +124,19 @@ def load_model(source: str | Path) -> Model:
     return read_model(path.read_bytes() if path.stat().st_size < MAX_FILE_BYTES else b"", name=str(path))
 
 
+def is_model_file(path: Path) -> bool:
+    """Whether voxcascade wrote it. The producer's name is an ONNX file's first text."""
+    with path.open("rb") as file:
+        return b"\x12\nvoxcascade" in file.read(32)
+
+
 def read_model(graph: bytes, *, name: str) -> Model:
     try:
         entries: Mapping[str, str] = open_session(graph).get_modelmeta().custom_metadata_map
     except Exception as error:  # onnxruntime's errors share no base class
-        raise VoxError(f"{name}: not an ONNX model, or damaged.") from error
+        reason = " ".join(str(error).split()).rpartition(" : ")[2][:300]
+        problem = "not an ONNX model, or damaged" if "protobuf" in reason.lower() or not graph else "cannot be loaded"
+        raise VoxError(f"{name}: {problem}. onnxruntime {onnxruntime.__version__} says: {reason}") from error
     if "format_version" not in entries:
         raise VoxError(f"{name}: is an ONNX model, but not one that voxcascade wrote.")
     if entries["format_version"].isdigit() and int(entries["format_version"]) > FORMAT:

@@ -15,6 +15,7 @@ meta = {
 }
 rate, column = meta["sample_rate"], meta["classes"].index("violent")
 length, hop = round(meta["window_s"] * rate), round(meta["hop_s"] * rate)
+quietest_power = 10 ** (meta["task"]["window"].get("drop_below_db", -np.inf) / 10)
 window, heard, scores = np.zeros(0, np.float32), 0, []
 began, announced, end, last_end = None, False, 0.0, 0.0
 
@@ -23,7 +24,8 @@ while chunk := sys.stdin.buffer.read(2 * (hop if heard else length)):
     samples = np.frombuffer(chunk, "<i2", len(chunk) // 2) / np.float32(32768)
     window, heard = np.append(window, samples)[-length:], heard + len(samples)
     (probabilities,) = session.run(["probabilities"], {"audio": window[None]})
-    scores = [*scores, float(probabilities[0, column])][-meta["smoothing"] :]
+    loud_enough = np.mean(window**2) >= quietest_power
+    scores = [*scores, float(probabilities[0, column]) * loud_enough][-meta["smoothing"] :]
     if np.mean(scores) >= meta["threshold"] * (meta["release"] if announced else 1):
         began, end = (heard - len(window)) / rate if began is None else began, heard / rate
         if not announced and end - began >= meta["min_duration_s"] - 1e-6:

@@ -22,6 +22,7 @@ from . import export, provenance
 from .corpus import Corpus, prepare, usable_layers
 from .crossval import cross_validate
 from .dataset import Dataset, describe
+from .guard import check_training
 from .results import Result, assess, pair_up
 from .run_folder import save_scores
 from .settings import Entry, Settings
@@ -76,14 +77,18 @@ def fit(sources: Sequence[str], entry: Entry, settings: Settings, folder: Path) 
     (estimator,) = run_all(
         partial(fit_model, entry, settings=settings), [data.training_set(layers)], jobs=1, what="training"
     )
-    results = [] if corpus.withheld else [_cross_validate(entry, data, layers, settings, final=estimator)[0]]
 
     heard = provenance.heard(corpus.rows, tuned=task.tuned, noise=corpus.noise_digests)
-    trained_on = corpus.summary() | provenance.abridged(heard) | {"model": entry.model}
+    trained_on = corpus.summary() | heard | {"model": entry.model}
     if entry.features in SMILE_SETS:
         trained_on["licence"] = SMILE_TERMS
     info, clean = export.describe_model(estimator, entry.features, features, task, trained_on), data.tests[CLEAN]
+    info = provenance.anonymous(info)
     model, difference = export.checked_export(estimator, features, info, rows=corpus.rows, values=clean.values)
+    if task.ordinary:
+        episodes = clean.where(np.isin(clean.row, corpus.rows.index[corpus.rows["class"] != task.ordinary]))
+        check_training(info, corpus.rows["class"], episodes, estimator.predict_proba(episodes.values))
+    results = [] if corpus.withheld else [_cross_validate(entry, data, layers, settings, final=estimator)[0]]
     (folder / "model.onnx").write_bytes(model.graph)
     if isinstance(estimator, CascadeClassifier):
         save_state(estimator, folder)
@@ -143,6 +148,7 @@ def record(
             folder,
             [result.predictions for result in results],
             [result.windows for result in results],
+            [result.timeline for result in results if result.timeline is not None],
             marks=corpus.marks,
         )
     summary = corpus.summary()
@@ -152,6 +158,7 @@ def record(
         f"Model-labelled layers: {', '.join(corpus.model_labelled)}.": corpus.model_labelled,
         SMILE_TERMS: set(sets) & set(SMILE_SETS),
     }
+    reasons = [reason for result in results for reason in result.summary.pop("reasons")]
     tuning = (
         f"; each model tuned with {settings.trials} trials inside every fold"
         if settings.trials and kind == "compare"
@@ -162,7 +169,7 @@ def record(
         "settings": settings.as_dict(),
         "protocol": corpus.protocol + tuning,
         "marks": corpus.marks,
-        "notes": [note for note, applies in notes.items() if applies],
+        "notes": [*(note for note, applies in notes.items() if applies), *dict.fromkeys(reasons)],
         "withheld": corpus.withheld,
         "classes": corpus.classes,
         "corpus": summary,

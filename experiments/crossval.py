@@ -71,7 +71,8 @@ def _in_fold(data: Dataset, test: str, fold: str) -> NDArray:
 
 
 def _fold(fold: str, *, entry: Entry, data: Dataset, layers: pd.DataFrame, settings: Settings) -> FoldResult:
-    train = data.training_set(layers, without=fold)
+    # Chance is one answer for all folds. Each fold's own majority would be the class that its test rows most lack.
+    train = data.training_set(layers, without=None if entry.model == "majority" else fold)
     started = time.perf_counter()
     tuned = _tune(entry, train, settings)
     model = fit_model(entry, train, settings, tuned)

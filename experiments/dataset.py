@@ -10,11 +10,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..configs.cache import cached, file_fingerprint, fingerprint
-from ..configs.errors import VoxError
+from ..configs.errors import VoxError, notice
 from ..configs.parallel import run_all
 from ..configs.task import Task
 from ..corpora.audio import Recording, find_audio
 from ..corpora.augment import Augmenter
+from ..edge.model import LONGEST_MEAN_S
 from ..features.cutting import Cut
 from ..features.extraction import Windows
 from ..features.sets import FeatureSet
@@ -118,18 +119,18 @@ def harder_tests(rows: pd.DataFrame, features: FeatureSet, settings: Settings) -
     """The rows under each condition and, where labels are timed, their recordings as `detect` hears them."""
     task = settings.task
     tests: dict[str, Windows] = {}
-    rows = rows[rows["role"] != BACKGROUND]
+    background = rows["role"] == BACKGROUND
     if cuts := {condition.name: replace(settings.cut, condition=condition) for condition in settings.conditions}:
-        tests |= revisit(rows, features, cuts, settings).windows
-    timed = rows[rows["path"].isin(rows["path"][rows["end"].notna()])]
-    if (
-        len(timed)
-        and task.ordinary
-        and task.window.seconds
-        and all(Path(path).is_file() for path in timed["path"].unique())
-    ):
-        timeline = Cut(task.window.seconds, min(task.events.hop_s, task.window.seconds), whole_recording=True)
-        tests |= revisit(timed, features, {TIMELINE: timeline}, settings).windows
+        tests |= revisit(rows[~background], features, cuts, settings).windows
+    # A corpus with any times or long recordings is timed as a whole: its rides without an event count too.
+    has_times = rows["start"].notna() | rows["end"].notna() | (rows["recording_s"] > LONGEST_MEAN_S)
+    timed = rows[background | rows["source"].isin(rows["source"][has_times])]
+    if len(timed) and task.ordinary:
+        if all(Path(path).is_file() for path in timed["path"].unique()):
+            timeline = Cut.timeline(task.window.seconds, task.events.hop_s)
+            tests |= revisit(timed, features, {TIMELINE: timeline}, settings).windows
+        else:
+            notice("episodes and false alarms are not scored: that needs the recordings, and some are gone.")
     return tests
 
 
@@ -161,7 +162,8 @@ def _noise_alone(augmenter: Augmenter, features: FeatureSet, copies: int, settin
     batches = range(int(np.clip(copies / 3, 100, 2500)) // NOISE_BATCH)
     work = partial(_noise_batch, augmenter=augmenter, features=features, length=length)
     values = np.concatenate(list(run_all(work, batches, jobs=settings.reading.jobs, what="noise")))
-    return Windows(np.full(len(values), GENERATED), np.zeros(len(values)), np.zeros(len(values)), values)
+    zeros = np.zeros(len(values))
+    return Windows(np.full(len(values), GENERATED), zeros, zeros, values, zeros + np.nan)
 
 
 def _noise_batch(batch: int, *, augmenter: Augmenter, features: FeatureSet, length: int) -> NDArray:

@@ -23,9 +23,10 @@ from .settings import Entry, Settings
 from .sources import CLEAN, load
 
 
-def task_of(model: Model) -> Task:
+def task_of(model: Model, *, threshold: float | None = None) -> Task:
     """The task that it was trained for, with the event settings that the file now has."""
     events = Events(**{name: getattr(model.info, name) for name in Events.model_fields})
+    events = events if threshold is None else events.model_copy(update={"threshold": threshold})
     return Task.model_validate(model.info.task).model_copy(update={"events": events})
 
 

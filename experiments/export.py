@@ -82,6 +82,8 @@ def build(estimator: Any, features: FeatureSet, info: Metadata) -> Model:
     joined = helper.make_graph(_needed(nodes, outputs), "voxcascade", parts[0].input, outputs)
     used = {name for node in joined.node for name in node.input}
     joined.initializer.extend(value for value in initializers if value.name in used)
+    for value in (*joined.input, *joined.output, *joined.initializer):
+        value.ClearField("metadata_props")
     opsets = {entry.domain: entry.version for entry in classifier.opset_import} | {"": graph.OPSET}
     imports = [helper.make_opsetid(*opset) for opset in opsets.items()]
     model = helper.make_model(joined, opset_imports=imports, ir_version=graph.IR_VERSION, producer_name="voxcascade")
@@ -96,7 +98,9 @@ def _needed(nodes: list[onnx.NodeProto], outputs: Sequence[onnx.ValueInfoProto])
     for node in reversed(nodes):
         if wanted.intersection(node.output):
             wanted.update(node.input)
-            node.name = ""
+            # torch notes on each node the source file that it came from, by its path.
+            for note in ("name", "doc_string", "metadata_props"):
+                node.ClearField(note)
             kept.append(node)
     return kept[::-1]
 

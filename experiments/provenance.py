@@ -1,11 +1,14 @@
 """Remembering what a model or a search has heard, so that it is not later scored on the same."""
 
+import hashlib
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
-from ..configs.task import Tuned
+from ..configs.task import PRESETS, Tuned
+from ..edge.model import Metadata
 
 MOST_RECORDINGS = 2000
 MOST_SPEAKERS = 300
@@ -26,9 +29,24 @@ def heard(rows: pd.DataFrame, *, tuned: Tuned | None = None, noise: Iterable[str
     }
 
 
-def abridged(record: Mapping[str, list[str]]) -> dict[str, list[str]]:
-    return {"speakers": record["speakers"][:MOST_SPEAKERS], "recordings": record["recordings"][:MOST_RECORDINGS]}
+def anonymous(info: Metadata) -> Metadata:
+    """The metadata for a file that leaves the user's hands: no name of a speaker, a folder or a task file."""
+    record = {name: value for name, value in info.trained_on.items() if name not in ("corpora", "speakers")}
+    record["recordings"] = record["recordings"][:MOST_RECORDINGS]
+    if "speakers" in info.trained_on:
+        record["speaker_hashes"] = _hashes(info.trained_on["speakers"], record)[:MOST_SPEAKERS]
+    task = info.task | {"name": info.task["name"] if info.task["name"] in PRESETS else "custom"}
+    return replace(info, task=task, trained_on=record)
+
+
+def _hashes(names: Iterable[str], record: Mapping[str, Any]) -> list[str]:
+    """Salted with the recordings, so that two files do not show that they share a person."""
+    salt = "".join(record["recordings"][:100])
+    return sorted(hashlib.sha256((salt + name).encode()).hexdigest()[:12] for name in names)
 
 
 def has_heard(record: Mapping[str, Any], rows: pd.DataFrame) -> bool:
-    return any(set(record[kind]) & set(names) for kind, names in heard(rows).items())
+    """`record` names its speakers, as a run does, or holds their hashes, as a model file does."""
+    found = heard(rows)
+    found["speaker_hashes"] = _hashes(found["speakers"], record)
+    return any(set(record.get(kind, ())) & set(names) for kind, names in found.items())

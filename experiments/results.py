@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..configs.errors import listed
 from ..configs.spelling import key
 from ..configs.task import Task
+from ..corpora.folds import MIN_UNITS, unit_name
 from ..corpora.windows import pool
 from ..edge.events import Rule
 from ..features.extraction import Windows
@@ -19,7 +21,7 @@ from . import intervals, metrics
 from .corpus import BACKGROUND, TRAIN_ONLY
 from .crossval import Scores
 from .dataset import TIMELINE
-from .episodes import score_events
+from .episodes import score_events, timelines, window_scores
 from .settings import Entry
 from .sources import CLEAN
 
@@ -30,8 +32,10 @@ class Result:
     """As stored in run.json."""
     predictions: pd.DataFrame
     windows: pd.DataFrame
+    timeline: pd.DataFrame | None
     draws: dict[str, NDArray]
     units: int
+    """How many the rarest class comes from."""
 
 
 def pool_rows(row: NDArray, p: NDArray, wanted: pd.Index, how: str) -> NDArray:
@@ -59,30 +63,50 @@ def assess(
     scored, p = tested[counted], pooled[counted]
     truth = pd.Index(classes).get_indexer(scored["class"])
     in_scored = np.isin(clean.row, scored.index)
-    units, draws = scored["unit"].nunique(), intervals.resample(truth, p, scored["unit"].to_numpy(), seed=seed)
+    draws = intervals.resample(truth, p, scored["unit"].to_numpy(), seed=seed)
+    units, unlearnt = scored.groupby("class")["unit"].nunique(), _unlearnt(rows["class"], rows["fold"])
+    reasons = []
+    if units.min() < MIN_UNITS:
+        reasons.append(
+            f'No intervals or verdicts are given for clips: "{units.idxmin()}" comes from {units.min()} '
+            f"{unit_name(scored)}{'s' if units.min() > 1 else ''}, and it takes {MIN_UNITS}."
+        )
+    if unlearnt:
+        reasons.append(
+            f"No AUC is given, and UAR is a floor: {listed(unlearnt)} is in one fold only, "
+            "so the model that is tested on it never learnt it."
+        )
 
-    def under(test: str, window_scores: NDArray) -> NDArray:
-        return pool_rows(tests[test].row, window_scores, scored.index, how)
+    def under(test: str, by_window: NDArray) -> NDArray:
+        return pool_rows(tests[test].row, by_window, scored.index, how)
 
     window_truth = pd.Index(classes).get_indexer(rows["class"][clean.row[in_scored]])
     summary: dict[str, Any] = entry._asdict() | {
         "clips": metrics.measure(truth, p, classes),
         "windows": metrics.measure(window_truth, scores.tests[CLEAN][in_scored], classes),
-        "intervals": {name: intervals.interval(values, units) for name, values in draws.items()},
         "by_gender": _by(scored["gender"].map(key), truth, p),
         "by_speaker": _by(scored["speaker"], truth, p),
         "conditions": {
             test: _brief(truth, under(test, scores.tests[test])) for test in tests if test not in (CLEAN, TIMELINE)
         },
         "layers": {},
+        "reasons": reasons,
     }
-    for name, window_scores in scores.layers.items():
+    for part in ("clips", "windows", "by_gender", "by_speaker", "conditions") if unlearnt else ():
+        for own in [summary[part]] if part in ("clips", "windows") else summary[part].values():
+            own["auc"] = None
+    summary["intervals"] = {
+        name: intervals.interval(values, units.min(), summary["clips"][name]) for name, values in draws.items()
+    }
+    for name, own in scores.layers.items():
         codes = pd.Index(scores.names[name]).get_indexer(layers[name][scored.index])
-        if (known := codes >= 0).any():
-            summary["layers"][name] = _brief(codes[known], under(CLEAN, window_scores)[known])
+        if lonely := _unlearnt(layers[name], rows["fold"]):
+            reasons.append(f"The {name} layer is not scored: {listed(lonely)} is in one fold only.")
+        elif (known := codes >= 0).any():
+            summary["layers"][name] = _brief(codes[known], under(CLEAN, own)[known])
     if scores.told:
-        told = {name: under(CLEAN, window_scores) for name, window_scores in scores.told.items()}
-        summary["layers"][CLASS_LAYER] = _brief(truth, list(told.values())[-1])
+        told = {name: under(CLEAN, own) for name, own in scores.told.items()}
+        summary["layers"][CLASS_LAYER] = _brief(truth, list(told.values())[-1]) | ({"auc": None} if unlearnt else {})
         summary["errors_by_layer"] = _blame(truth, p, told)
     if scores.guided:
         labels = layers.loc[scored.index].assign(**{CLASS_LAYER: scored["class"]})
@@ -90,22 +114,47 @@ def assess(
             name: pd.DataFrame(under(CLEAN, own), scored.index, scores.names[name])
             for name, own in scores.guided.items()
         }
-        summary["tree"] = [{**node, "uar": _node_uar(node, labels, guided[node["layer"]])} for node in outline]
+        summary["tree"] = [
+            {
+                **node,
+                "uar": _node_uar(node, labels, guided[node["layer"]]) if node["layer"] in summary["layers"] else None,
+            }
+            for node in outline
+        ]
+    timeline = None
+    if TIMELINE in tests:
+        quietest_db = task.window.drop_below_db
+        timeline = window_scores(rows, tests[TIMELINE], scores.tests[TIMELINE], classes, drop_below_db=quietest_db)
+        timeline = timeline.assign(**entry._asdict())
+        if events := _alarms(scored, timeline, classes, task, seed):
+            summary["events"] = events
     if background.any():
         flagged = np.array(classes)[pooled[background].argmax(axis=1)] != task.ordinary
-        summary["background"] = {"count": len(flagged), "flagged": flagged.mean()}
-    if TIMELINE in tests:
-        rule = Rule(**task.events.model_dump(exclude={"hop_s"}))
-        summary["events"] = {
-            label: score_events(tested, tests[TIMELINE], scores.tests[TIMELINE][:, column], label, rule)
-            for column, label in enumerate(classes)
-            if label != task.ordinary
-        }
+        events = {} if timeline is None else _alarms(tested[background], timeline, classes, task, seed)
+        summary["background"] = {"count": len(flagged), "flagged": flagged.mean(), "events": events}
     heard = np.isin(clean.row, tested.index)
     windows = rows.loc[clean.row[heard]].assign(start=clean.start[heard], end=clean.end[heard])
     window_table = _table(entry, windows, scores.tests[CLEAN][heard], classes).assign(row=windows.index)
     predictions = _table(entry, tested, pooled, classes).assign(path=tested["path"].to_numpy(), counted=counted)
-    return Result(summary, predictions, window_table.assign(counted=in_scored[heard]), draws, units)
+    return Result(summary, predictions, window_table.assign(counted=in_scored[heard]), timeline, draws, units.min())
+
+
+def _unlearnt(labels: pd.Series, folds: pd.Series) -> list[str]:
+    """The labels that are tested in a fold whose training rows lack them."""
+    if folds.nunique() < 2:
+        return []
+    known = labels.notna() & (labels != "")
+    places = folds[known].groupby(labels[known]).agg(set)
+    return [str(label) for label, own in places.items() if len(own) == 1 and own != {TRAIN_ONLY}]
+
+
+def _alarms(
+    rows: pd.DataFrame, timeline: pd.DataFrame, classes: Sequence[str], task: Task, seed: int
+) -> dict[str, Any]:
+    """Each event class's scores on those of the rows that have a timeline."""
+    rule = Rule(**task.events.model_dump(exclude={"hop_s"}))
+    found = {label: timelines(rows, timeline, label) for label in classes if label != task.ordinary}
+    return {label: score_events(own, rule, seed=seed) for label, own in found.items() if own}
 
 
 def _table(entry: Entry, rows: pd.DataFrame, p: NDArray, classes: Sequence[str]) -> pd.DataFrame:

@@ -15,7 +15,8 @@ from typing import Any
 import pandas as pd
 
 from ..configs.errors import VoxError
-from ..configs.writing import replacing
+from ..configs.pages import files_of_page
+from ..configs.writing import LEDGER, keep_beside, note_written, replacing, written
 from ..features.tables import write_csv
 
 FORMAT = 1
@@ -23,10 +24,32 @@ _LIBRARIES = "voxcascade numpy scipy pandas scikit-learn onnx onnxruntime skl2on
 _LIBRARIES += "librosa opensmile torch timm"
 
 
+STUDY, TUNED_TASK, REPORT = "study.db", "task.toml", "report.html"
+_SCORES = {"run.json", "predictions.csv", "predictions.parquet", "windows.parquet"}
+_FITTED = {"features.parquet", "model.onnx", "frontend.onnx", "state.json", "state.npz"}
+_BEFORE_LEDGERS = {"fit": _SCORES | _FITTED, "compare": _SCORES, "evaluate": _SCORES, "tune": {"run.json", TUNED_TASK}}
+"""What release 0.1.0 wrote in each kind of run."""
+
+
+def kind_of(folder: Path) -> str | None:
+    """The command that wrote this run folder; None for any other folder."""
+    try:
+        record = json.loads((folder / "run.json").read_bytes())
+        return record["kind"] if {"format", "versions", "protocol", "results"} <= record.keys() else None
+    except (OSError, ValueError, KeyError, AttributeError):
+        return None
+
+
+def own_files(folder: Path) -> set[str]:
+    """The files in it that are as voxcascade wrote them, the report apart."""
+    listed_here = written(folder)
+    return _BEFORE_LEDGERS.get(kind_of(folder) or "", set()) if listed_here is None else listed_here
+
+
 def check_free(folder: Path, *, overwrite: bool) -> None:
     if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
         return
-    if not (folder / "run.json").is_file():
+    if not kind_of(folder):
         raise VoxError(f"{folder}: exists and is not a run folder. Choose another place.")
     if not overwrite:
         raise VoxError(f"{folder}: already holds a run. Pass --overwrite to replace it.")
@@ -43,6 +66,9 @@ def writing(folder: Path, *, overwrite: bool) -> Iterator[Path]:
         draft.mkdir(parents=True)
         yield draft
         check_free(folder, overwrite=overwrite)
+        note_written(draft, [path.name for path in draft.iterdir() if path.is_file() and path.name != REPORT])
+        # A search took hours and its task may be in use, so both outlive the run that they were part of.
+        ours = [folder / name for name in own_files(folder) - {TUNED_TASK}] + files_of_page(folder / REPORT)
         if folder.exists():
             folder.rename(old)
         draft.rename(folder)
@@ -54,43 +80,60 @@ def writing(folder: Path, *, overwrite: bool) -> Iterator[Path]:
         shutil.rmtree(draft, ignore_errors=True)
         if old.exists() and not folder.exists():
             old.rename(folder)
-    # What the user put there is not ours to delete.
-    for path in old.glob("*"):
-        if path.name not in OWN_FILES and not (folder / path.name).exists():
-            path.rename(folder / path.name)
-    shutil.rmtree(old, ignore_errors=True)
+    if old.exists():
+        for path in ours:
+            (old / path.relative_to(folder)).unlink(missing_ok=True)
+        _carry_over(old, folder)
 
 
-OWN_FILES = frozenset(
-    (
-        "run.json report.html report-files predictions.csv predictions.parquet windows.parquet "
-        "features.parquet model.onnx frontend.onnx state.json state.npz study.db task.toml"
-    ).split()
-)
+def _carry_over(old: Path, new: Path) -> None:
+    for path in list(old.iterdir()):
+        target = new / path.name
+        if path.name == LEDGER:
+            path.unlink()
+        elif not target.exists():
+            path.rename(target)
+        elif path.is_dir() and target.is_dir() and not path.is_symlink():
+            _carry_over(path, target)
+        else:
+            keep_beside(path, target)
+    old.rmdir()
 
 
 def to_json(value: Any) -> str:
     return json.dumps(value, indent=1, default=lambda number: number.item(), allow_nan=False, ensure_ascii=False)
 
 
-def save_record(folder: Path, record: Mapping[str, Any]) -> None:
+def stamped(record: Mapping[str, Any]) -> dict[str, Any]:
+    """As run.json holds it: plain JSON, with the format, the time and the libraries' versions."""
     versions = {"python": platform.python_version()}
     for name in _LIBRARIES.split():
         with suppress(metadata.PackageNotFoundError):
             versions[name] = metadata.version(name)
     stamp = {"format": FORMAT, "created": datetime.now(UTC).isoformat(timespec="seconds"), "versions": versions}
-    with replacing(folder / "run.json") as draft:
-        draft.write_text(to_json(stamp | dict(record)), encoding="utf-8")
+    return json.loads(to_json(stamp | dict(record)))
+
+
+def save_record(run: "Run") -> None:
+    with replacing(run.folder / "run.json") as draft:
+        draft.write_text(to_json(run.record), encoding="utf-8")
 
 
 def save_scores(
-    folder: Path, predictions: Sequence[pd.DataFrame], windows: Sequence[pd.DataFrame], *, marks: Sequence[str]
+    folder: Path,
+    predictions: Sequence[pd.DataFrame],
+    windows: Sequence[pd.DataFrame],
+    timelines: Sequence[pd.DataFrame],
+    *,
+    marks: Sequence[str],
 ) -> None:
     table = pd.concat(predictions, ignore_index=True)
     table = table.assign(flattered_by="; ".join(marks)) if marks else table
     table.to_parquet(folder / "predictions.parquet")
     write_csv(table.drop(columns=["path", "counted"]), folder / "predictions.csv")
     pd.concat(windows, ignore_index=True).to_parquet(folder / "windows.parquet")
+    if timelines:
+        pd.concat(timelines, ignore_index=True).to_parquet(folder / "timeline.parquet")
 
 
 @dataclass(frozen=True)
@@ -98,6 +141,7 @@ class Run:
     folder: Path
     record: dict[str, Any]
     """The content of run.json."""
+    name: str
 
     def scores(self, name: str = "predictions") -> pd.DataFrame:
         """Out-of-fold "predictions" per row, or "windows". Those that are `counted` make the metrics."""
@@ -118,4 +162,4 @@ def load_run(folder: str | Path) -> Run:
         raise VoxError(f"{path}: is damaged.") from error
     if newer:
         raise VoxError(f"{folder}: was written by a newer voxcascade. Upgrade to read it.")
-    return Run(Path(folder), record)
+    return Run(Path(folder), record, Path(folder).resolve().name)

@@ -1,6 +1,5 @@
 """`export`: a run's model, built again from its stored state, with a threshold for the user's cabin."""
 
-import math
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -12,25 +11,31 @@ from zipfile import BadZipFile
 import numpy as np
 import pandas as pd
 
-from ..configs.errors import VoxError, notice
+from ..configs.errors import VoxError, listed, notice
+from ..configs.spelling import key
+from ..configs.task import Task
 from ..corpora.audio import find_audio
+from ..corpora.labels import source_labels
 from ..corpora.table import to_table
-from ..edge.detector import DEFAULT_WINDOW_S, event_labels, rule_of
-from ..edge.events import track
+from ..corpora.windows import DEFAULT_WINDOW_S
+from ..edge.detector import event_labels, rule_of
 from ..edge.model import Metadata, Model
 from ..features.cutting import Cut
 from ..features.extraction import Reading, extract
 from ..features.sets import FeatureSet, GraphFeatures, feature_set
 from ..features.tables import read_table
 from ..hierarchy.state import load_state
+from .episodes import score_events, tally, timelines, window_scores
 from .export import checked_export, cost
-from .provenance import short_digests
+from .guard import check_training
+from .provenance import anonymous, short_digests
 from .run_folder import Run
 from .settings import Entry
 
 THRESHOLDS = np.array([1, 0.9999, 0.9995, 0.999, 0.998, 0.995, *(np.arange(99, 19, -1) / 100)])
 ENOUGH_ALARMS = 3
 """Hearing no alarm bounds a rate, at 95%, only once this many were to be expected."""
+_TOO_HIGH = "See with detect whether the audio holds a real incident; else train with it as --background."
 
 
 def rebuild(run: Run, **changes: Any) -> tuple[Model, float]:
@@ -38,37 +43,42 @@ def rebuild(run: Run, **changes: Any) -> tuple[Model, float]:
     if "model" not in run.record:
         raise VoxError(f"{run.folder}: a {run.record['kind']} run keeps no model. Export the run of a fit.")
     shipped = run.record["model"]
-    info = Metadata(**shipped["metadata"])
+    info = anonymous(replace(Metadata(**shipped["metadata"]), **changes))
     features: FeatureSet
     try:
-        if info.input == "audio":
+        if shipped["metadata"]["input"] == "audio":
             features = GraphFeatures(info.features, (run.folder / "frontend.onnx").read_bytes(), {})
         else:
             features = feature_set(info.features, info.task["front_end"], seconds=info.window_s)
         if Entry(shipped["features"], shipped["model"]).is_network:
             from ..reference.catalogue import load_network
 
-            estimator, values = load_network(run.folder), None
+            estimator, table = load_network(run.folder), None
         else:
-            estimator, values = load_state(run.folder), read_table(run.folder / "features.parquet").windows.values
+            estimator, table = load_state(run.folder), read_table(run.folder / "features.parquet")
     except VoxError:
         raise
     except (OSError, ValueError, KeyError, BadZipFile, EOFError) as error:
         raise VoxError(f"{run.folder}: its stored model is incomplete or damaged ({error}).") from error
     rows = pd.DataFrame({"path": shipped["checked_on"]})
-    return checked_export(estimator, features, replace(info, **changes), rows=rows, values=values)
+    exported = checked_export(estimator, features, info, rows=rows, values=table.windows.values if table else None)
+    if table:
+        classes = source_labels(table.rows, task := Task.model_validate(info.task)).map(key).map(task.class_of())
+        advice = _TOO_HIGH if "threshold" in changes else "Fit it again."
+        check_training(info, classes, table.windows, estimator.predict_proba(table.windows.values), advice=advice)
+    return exported
 
 
 def operating_point(
     run: Run, model: Model, sources: Sequence[Path], *, per_hour: float, reading: Reading
 ) -> dict[str, Any]:
     """The lowest threshold that keeps false events on ordinary audio within `per_hour`."""
-    info, window_s = model.info, model.info.window_s or DEFAULT_WINDOW_S
+    info = model.info
     if not info.ordinary:
         raise VoxError(f'--calibrate-on needs a task with an "ordinary" class; {info.task["name"]} has none.')
     paths = dict.fromkeys(path for source in sources for path in find_audio(source))
     rows = to_table([{"path": path, "file": str(path), "origin": str(path)} for path in paths])
-    rows, cuts, _ = extract(rows, model, {"all": Cut(window_s, min(info.hop_s, window_s))}, reading)
+    rows, cuts, _ = extract(rows, model, {"all": Cut.timeline(info.window_s, info.hop_s)}, reading)
     trained = set(run.record["model"]["heard"]["recordings"])
     if known := [row.file for row in rows.itertuples() if trained.intersection(short_digests([str(row.digest)]))]:
         raise VoxError(
@@ -77,20 +87,18 @@ def operating_point(
     # A second copy of a recording is no more evidence.
     rows = rows[~rows["digest"].duplicated() | (rows["digest"] == "")]
     windows, hours = cuts["all"], rows["recording_s"].sum() / 3600
-    members = pd.Series(windows.row).groupby(windows.row).indices
-    series = [
-        np.column_stack([windows.start[own], windows.end[own], windows.values[own, info.classes.index(label)]]).tolist()
-        for own in (members[row] for row in rows.index)
-        for label in event_labels(info)
-    ]
+    windows = windows.where(np.isin(windows.row, rows.index))
+    p, quietest_db = model.split(windows.values)["class"], info.task["window"].get("drop_below_db")
+    scores = window_scores(rows, windows, p, info.classes, drop_below_db=quietest_db)
+    rows = rows.assign(**{"class": info.ordinary, "unit": 0})
+    series = [timeline for label in event_labels(info) for timeline in timelines(rows, scores, label)]
 
     enough = hours * per_hour >= ENOUGH_ALARMS
     threshold, alarms = None, 0
     # From the top down, since at low thresholds events merge into a few endless ones.
     for candidate in THRESHOLDS[(0 if enough else min(info.threshold, 1)) <= THRESHOLDS].tolist():
         rule = rule_of(info)._replace(threshold=candidate)
-        events = [event for scores in series for _, event in track(scores, "", rule)]
-        count = sum(math.ceil((event.end - event.start) / 60) for event in events)
+        count = sum(tally(timeline, rule).false_alarms for timeline in series)
         if count > per_hour * hours:
             break
         threshold, alarms = candidate, count
@@ -104,16 +112,29 @@ def operating_point(
             f"{ENOUGH_ALARMS / per_hour:.3g} hours. The threshold was not lowered, and the true rate may be higher."
         )
     found = {"threshold": threshold, "hours": hours, "false_alarms": alarms, "enough_audio": bool(enough)}
-    return found | {"recall": _recall(run, info, threshold)}
+    found |= _recall(run, replace(info, threshold=threshold))
+    if found["recall"] == 0:
+        raise VoxError(
+            f"{per_hour:g} false alarms an hour need a threshold of {threshold:g}, which finds none of "
+            f"{found['recall_of']}. Nothing was written. {_TOO_HIGH}"
+        )
+    return found
 
 
-def _recall(run: Run, info: Metadata, threshold: float) -> float | None:
-    """The share of held-out clips of the event classes that score at the threshold or over."""
+def _recall(run: Run, info: Metadata) -> dict[str, Any]:
+    """The share of the run's held-out episodes that are found or, without timed labels, of its clips."""
     if not run.record["results"]:
-        return None
-    scores = run.scores()
-    own = [scores[f"p_{label}"][scores["label"] == label] for label in event_labels(info)]
-    return float((pd.concat(own) >= threshold).mean())
+        return {"recall": None, "recall_of": None}
+    rows, corpora = run.scores().query("counted"), listed(run.record["corpus"]["corpora"], 3)
+    if run.record["results"][0].get("events") and (run.folder / "timeline.parquet").exists():
+        rows, scores = rows.assign(**{"class": rows["label"], "unit": 0}), run.scores("timeline")
+        heard = [timeline for label in event_labels(info) for timeline in timelines(rows, scores, label)]
+        events = score_events(heard, rule_of(info))
+        if total := events["episodes"]:
+            return {"recall": events["found"] / total, "recall_of": f"the {total} held-out episodes in {corpora}"}
+    own = pd.concat([rows[f"p_{label}"][rows["label"] == label] for label in event_labels(info)])
+    recall = float((own >= info.threshold).mean())
+    return {"recall": recall, "recall_of": f"the {len(own)} held-out {listed(event_labels(info))} clips of {corpora}"}
 
 
 def specification(run: Run, model: Model, path: Path) -> dict[str, Any]:
@@ -125,6 +146,7 @@ def specification(run: Run, model: Model, path: Path) -> dict[str, Any]:
         "threshold": model.info.threshold,
         "memory_bytes": _peak_memory(path, samples=round(window_s * model.rate)),
         "cross_validated": {name: results[0]["clips"][name] for name in ("uar", "auc")} if results else None,
+        "events": results[0].get("events", {}) if results else {},
         **cost(model, seconds=window_s),
         **{name: run.record[name] for name in ("protocol", "marks", "notes", "withheld")},
     }

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..features.sets import GRAPH_SETS
 from ..hierarchy import CascadeClassifier
-from ..hierarchy.models import SVMS, make_rival, make_svm
+from ..hierarchy.models import COUNTING_RIVALS, SVMS, make_rival, make_svm
 from ..hierarchy.tree import CLASS_LAYER
 from .dataset import TrainingSet
 from .settings import Entry, Settings
@@ -52,6 +52,8 @@ def fit_model(
         network = NetworkClassifier(entry.architecture, entry.features, settings.network, random_state=settings.seed)
         return network.fit(train.values, train.classes, groups=train.units, is_copy=train.is_copy)
     rival = make_rival(entry.model, seed=settings.seed, classes=len(np.unique(train.classes)), rows=len(train.classes))
+    if entry.model in COUNTING_RIVALS:
+        rival.class_rows_ = np.unique(train.classes, return_counts=True)[1]
     return rival.set_params(**params).fit(train.values, train.classes)
 
 
@@ -61,6 +63,9 @@ def predict(model: Any, values: NDArray, names: Mapping[str, list[str]], **extra
         return {layer: np.zeros((0, len(columns))) for layer, columns in names.items()}
     is_cascade = isinstance(model, CascadeClassifier)
     found = model.predict_layers(values, **extra) if is_cascade else {CLASS_LAYER: model.predict_proba(values)}
+    if hasattr(model, "class_rows_"):
+        balanced = found[CLASS_LAYER] / model.class_rows_
+        found[CLASS_LAYER] = balanced / balanced.sum(axis=1, keepdims=True)
     own = (model.layers_ if is_cascade else {}) | {CLASS_LAYER: list(model.classes_)}
     return {
         layer: pd.DataFrame(found.get(layer), range(len(values)), own.get(layer))

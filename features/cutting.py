@@ -12,7 +12,7 @@ from ..configs.limits import MAX_CLIP_S
 from ..configs.task import Window
 from ..corpora.augment import Augmenter
 from ..corpora.conditions import Condition
-from ..corpora.windows import Windower, level_db
+from ..corpora.windows import DEFAULT_WINDOW_S, Windower, level_db
 from .sets import FeatureSet
 
 
@@ -26,6 +26,12 @@ class Cut:
     condition: Condition | None = None
     augmenter: Augmenter | None = None
     whole_recording: bool = False
+
+    @classmethod
+    def timeline(cls, window_s: float | None, hop_s: float) -> Self:
+        """Every window that `detect` would score."""
+        window_s = window_s or DEFAULT_WINDOW_S
+        return cls(window_s, min(hop_s, window_s), whole_recording=True)
 
     @classmethod
     def of(cls, window: Window) -> Self:
@@ -80,6 +86,7 @@ class _Segment:
             augment(window, self.rng, rate=cutter.features.rate, length=cutter.length) if augment else [window]
         ):
             cutter.spans.append((self.index, self.first + offset, self.first + offset + len(window)))
+            cutter.levels_db.append(level_db(window))
             cutter.values.append(cutter.features(sound))
 
 
@@ -98,6 +105,7 @@ class Cutter:
             for start, end in ([(0, np.inf)] if cut.whole_recording else segments)
         ]
         self.spans: list[tuple[int, int, int]] = []
+        self.levels_db: list[float] = []
         self.values: list[NDArray] = []
         self._waiting = sorted(range(len(self.bounds)), key=self.bounds.__getitem__, reverse=True)
         self._open: list[_Segment] = []
@@ -118,7 +126,8 @@ class Cutter:
             segment.feed(np.zeros(0, np.float32), last=True)
         spans = np.array(self.spans, int).reshape(-1, 3)
         order = np.argsort(spans[:, 0], kind="stable")
-        return {"spans": spans[order], "values": np.array([self.values[index] for index in order])}
+        values = np.array([self.values[index] for index in order])
+        return {"spans": spans[order], "level_db": np.array(self.levels_db)[order], "values": values}
 
 
 def cut_all(blocks: Iterable[NDArray], cutters: Sequence[Cutter]) -> list[dict[str, NDArray]]:

@@ -28,6 +28,8 @@ class Windows(NamedTuple):
     start: NDArray
     end: NDArray
     values: NDArray
+    level_db: NDArray
+    """NaN where it was not kept."""
 
     def where(self, wanted: NDArray) -> Self:
         return self if wanted.all() else type(self)(*(column[wanted] for column in self))
@@ -76,7 +78,8 @@ def extract(rows: pd.DataFrame, features: FeatureSet, cuts: Mapping[str, Cut], r
         for name, entry in result.items():
             segment, first, stop = entry["spans"].T
             labels = rows.index.to_numpy()[members[segment]]
-            parts[name].append(Windows(labels, first / features.rate, stop / features.rate, entry["values"]))
+            start, end = first / features.rate, stop / features.rate
+            parts[name].append(Windows(labels, start, end, entry["values"], entry["level_db"]))
         facts[members], digests[members] = entry["facts"], entry["digest"].tobytes().decode()
 
     rows = rows.assign(recording_s=facts[:, 0], sample_rate=facts[:, 1], digest=digests)

@@ -48,7 +48,10 @@ def write_csv(frame: pd.DataFrame, path: Path, *, float_format: str = "%.9g") ->
     """Text that a spreadsheet would take for a formula is guarded."""
     text = frame.columns[[not pd.api.types.is_numeric_dtype(dtype) for dtype in frame.dtypes]]
     guarded = frame.assign(**{name: frame[name].map(as_text, na_action="ignore") for name in text})
-    guarded.rename(columns=as_text).to_csv(path, index=False, float_format=float_format)
+    # Python 3.11 quotes a carriage return only if lines end with one, and a spreadsheet starts a new row there.
+    cells = (cell for name in text for cell in (name, *guarded[name].dropna().unique()))
+    ending = "\r\n" if any("\r" in cell for cell in cells) else None
+    guarded.rename(columns=as_text).to_csv(path, index=False, float_format=float_format, lineterminator=ending)
 
 
 def write_table(table: FeatureTable, path: Path) -> None:
@@ -101,7 +104,8 @@ def read_table(path: Path) -> FeatureTable:
             raise ValueError("some values are missing")
         # Tables that were stacked repeat row numbers, but not in the same recording.
         row = frame.groupby(["row", "path"], sort=False).ngroup().to_numpy()
-        windows = Windows(row, frame["window_start"].to_numpy(float), frame["window_end"].to_numpy(float), values)
+        start, end = frame[["window_start", "window_end"]].to_numpy(float).T
+        windows = Windows(row, start, end, values, np.full(len(row), np.nan))
         skipped = [line for cell in frame["skipped_files"].unique() for line in cell.splitlines()]
     except VoxError:
         raise

@@ -29,7 +29,9 @@ def _kernels(queries: Sequence[tuple[Tensor, Mapping[str, Any]]], landmarks: Ten
     With those on its left, onnxruntime does not copy them first.
     """
     weighted = [rows * _wide(machine["metric"]) for rows, machine in queries]
-    products = (landmarks @ op("Flatten", concat(weighted), axis=2).T).T
+    # The Reshape changes nothing, but without it onnxruntime up to 1.25 fuses this into an operator with no float64.
+    columns = op("Flatten", concat(weighted), axis=2).T.reshape(landmarks.length(1), -1)
+    products = (landmarks @ columns).T
     products = products.reshape(sum(machine["contexts"] for _, machine in queries), -1, landmarks.length(0))
     first, results = 0, []
     for scaled, (rows, machine) in zip(weighted, queries, strict=True):

@@ -26,6 +26,8 @@ SVMS = {
     "per-gender": Recipe("gender", {"routing": "hard", "share": 0.0}),
 }
 RIVALS = ("knn", "bayes", "forest", "majority")
+COUNTING_RIVALS = ("knn", "forest")
+"""Their probabilities are shares of training rows, so they are divided by each class's base rate."""
 OTHER_NAMES = {"rbf": "flat", "naive-bayes": "bayes", "random-forest": "forest"}
 
 
@@ -60,7 +62,7 @@ def make_svm(name: str, task: Task, layers: Collection[str], *, seed: int, max_l
 
 
 def make_rival(name: str, *, seed: int, classes: int, rows: int) -> BaseEstimator:
-    """Plain scikit-learn, with equal class priors where the learner has any."""
+    """Plain scikit-learn, with equal class priors where the learner takes any."""
     from sklearn.dummy import DummyClassifier
     from sklearn.ensemble import RandomForestClassifier
     from sklearn.naive_bayes import GaussianNB
@@ -71,7 +73,7 @@ def make_rival(name: str, *, seed: int, classes: int, rows: int) -> BaseEstimato
     learners = {
         "knn": KNeighborsClassifier(min(9, rows)),
         "bayes": GaussianNB(priors=np.full(classes, 1 / classes), var_smoothing=1e-2),
-        "forest": RandomForestClassifier(150, min_samples_leaf=2, class_weight="balanced", random_state=seed),
+        "forest": RandomForestClassifier(150, min_samples_leaf=2, random_state=seed),
         "majority": DummyClassifier(),
     }
     return Pipeline([("scale", StandardScaler()), ("learn", learners[name])])

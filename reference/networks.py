@@ -25,15 +25,17 @@ def make_trunk(architecture: str, *, channels: int, pretrained: bool, weights: s
     """All but the classifier. Gives a vector if `pooled`, else the last feature maps."""
     source = ARCHITECTURES[architecture].source
     try:
+        # Left to itself, timm would unpickle the file.
+        state = timm.models.load_state_dict(weights, weights_only=True) if pretrained and weights else None
         if architecture == "alexnet":
             with redirect_stdout(sys.stderr):  # it announces its download among our results
                 network = torchvision.models.alexnet(
                     weights="DEFAULT" if pretrained and not weights else None, progress=False
                 )
-            if pretrained and weights:
-                network.load_state_dict(timm.models.load_state_dict(weights, weights_only=True))
+            if state is not None:
+                network.load_state_dict(state)
         else:
-            overlay = {"file": weights} if weights else None
+            overlay = None if state is None else {"state_dict": state}
             network = timm.create_model(
                 source, pretrained, in_chans=channels, num_classes=0, pretrained_cfg_overlay=overlay
             )

@@ -11,7 +11,8 @@ import pandas as pd
 import soundfile
 
 from ..configs.errors import VoxError, notice
-from ..configs.writing import replacing
+from ..configs.pages import check_page_path, files_of_page, folder_beside
+from ..configs.writing import keep_beside, note_written, replacing
 from ..corpora.audio import AudioError, read_audio
 from ..experiments.run_folder import Run, to_json
 from . import figures
@@ -24,6 +25,7 @@ EXCERPT_S = 6
 
 
 def write_report(runs: Sequence[Run], path: Path, *, audio: bool = False) -> Path:
+    check_page_path(path)
     files: dict[str, str] = {}
     with figures.drawing():
         try:
@@ -39,16 +41,22 @@ def write_report(runs: Sequence[Run], path: Path, *, audio: bool = False) -> Pat
                 f"{prefix}{name}.md": table.markdown(part["caveats"]),
                 f"{prefix}{name}.tex": table.latex(part["caveats"]),
             }
+    _write_beside(path, files)
     with replacing(path) as draft:
         draft.write_text(render("run.html", sections=sections, overview=overview), encoding="utf-8")
-    _write_beside(path.with_name(f"{path.stem}-files"), files)
     return path
 
 
-def _write_beside(folder: Path, files: Mapping[str, str]) -> None:
-    folder.mkdir(exist_ok=True)
+def _write_beside(page: Path, files: Mapping[str, str]) -> None:
+    folder = folder_beside(page)
+    folder.mkdir(parents=True, exist_ok=True)
+    for stale in set(files_of_page(page)) - {page}:
+        stale.unlink()
     for name, text in files.items():
+        if (folder / name).exists():
+            keep_beside(folder / name, folder / name)
         (folder / name).write_text(text, encoding="utf-8")
+    note_written(folder, files)
 
 
 def _section(run: Run, *, audio: bool) -> dict[str, Any]:
@@ -56,7 +64,7 @@ def _section(run: Run, *, audio: bool) -> dict[str, Any]:
     drawn: dict[str, str] = {}
     results, tables = record["results"], run_tables(record)
     section: dict[str, Any] = {
-        "name": run.folder.resolve().name,
+        "name": run.name,
         "record": record,
         "answer": answer(record),
         "caveats": caveats(record),
@@ -85,14 +93,12 @@ def _section(run: Run, *, audio: bool) -> dict[str, Any]:
 
 
 def _overview(runs: Sequence[Run]) -> dict[str, Any]:
-    pairs = [
-        (f"{run.folder.resolve().name}: {name_of(result)}", result) for run in runs for result in run.record["results"]
-    ]
+    pairs = [(f"{run.name}: {name_of(result)}", result) for run in runs for result in run.record["results"]]
     costed = [(name, result) for name, result in pairs if "cost" in result]
     return {
         "tables": {"all-runs": model_table([result for _, result in pairs], [name for name, _ in pairs])},
         "figures": figures.trade_off([r for _, r in costed], [name for name, _ in costed]) if len(costed) > 1 else {},
-        "caveats": [f"{run.folder.resolve().name}: {line}" for run in runs for line in caveats(run.record)],
+        "caveats": [f"{run.name}: {line}" for run in runs for line in caveats(run.record)],
     }
 
 

@@ -9,6 +9,7 @@ from ..configs.text import printable
 Record = Mapping[str, Any]
 _LATEX = {c: "\\" + c for c in "&%$#_{}"} | {c: f"\\char{ord(c)}{{}}" for c in "\\~^"} | {c: f"${c}$" for c in "<>|"}
 _LATEX |= {"[": "{[}", "]": "{]}"}
+_ALARM_HEADER = ("false alarms", "an hour", "time in alarm, %")
 
 
 class Table(NamedTuple):
@@ -76,7 +77,11 @@ def model_table(results: Sequence[Record], names: Sequence[str], *, level: str =
         )
         shares = [percent(own[metric]) for metric in ("accuracy", "precision", "recall", "f1")]
         rows.append([name, uar, auc, *shares, decimal(own["log_loss"]), percent(own["calibration_error"])])
-    title = "Clips, with 95% intervals" if level == "clips" else "Windows"
+    title = level.capitalize()
+    if level == "clips":
+        timed = any(result.get("events") for result in results)
+        title = "Labelled stretches, each as one clip however long" if timed else title
+        title += ", with 95% intervals" * any(result["intervals"]["uar"] for result in results)
     return Table(
         level,
         title,
@@ -98,8 +103,34 @@ def _brief(scores: Record) -> str:
 
 
 def confusion_table(result: Record, classes: Sequence[str]) -> Table:
-    rows = [[name, *map(str, counts)] for name, counts in zip(classes, result["clips"]["confusion"], strict=True)]
-    return Table("confusion", f"Confusion of {name_of(result)}", ["true \\ predicted", *classes], rows)
+    """By window where labels are timed, since a labelled stretch may last a second or an hour."""
+    level = "windows" if result.get("events") else "clips"
+    rows = [[name, *map(str, counts)] for name, counts in zip(classes, result[level]["confusion"], strict=True)]
+    return Table("confusion", f"Confusion of {name_of(result)}, in {level}", ["true \\ predicted", *classes], rows)
+
+
+def rate(value: float | None) -> str:
+    return "-" if value is None else f"{value:.2f}" if value < 1 else f"{value:.1f}"
+
+
+def _episode_cells(own: Record) -> list[str]:
+    share = own["found"] / own["episodes"] if own["episodes"] else None
+    return [
+        f"{own['found']} of {own['episodes']}",
+        with_interval(share, own.get("found_interval"), percent),
+        str(own["found_within_4_s"]),
+        "-" if own["median_delay_s"] is None else f"{own['median_delay_s']:.1f} s",
+    ]
+
+
+def _alarm_cells(own: Record) -> list[str]:
+    if not own:
+        return ["-"] * len(_ALARM_HEADER)
+    return [
+        f"{own['false_alarms']} in {own['other_hours']:.2f} h",
+        with_interval(own["false_alarms_per_hour"], own.get("rate_interval"), rate),
+        percent(own.get("share_in_alarm")),
+    ]
 
 
 def run_tables(record: Record) -> dict[str, Table]:
@@ -114,7 +145,7 @@ def run_tables(record: Record) -> dict[str, Table]:
         [
             f"{name_of(pair['first'])} against {name_of(pair['second'])}",
             with_interval(pair["uar"]["difference"], pair["uar"]["interval"], lambda value: f"{100 * value:+.1f}"),
-            pair["uar"]["verdict"],
+            pair["uar"]["verdict"] if pair["uar"]["interval"] else "-",
             with_interval(auc["difference"], auc["interval"], "{:+.3f}".format) if (auc := pair.get("auc")) else "-",
         ]
         for pair in record["pairs"]
@@ -131,20 +162,15 @@ def run_tables(record: Record) -> dict[str, Table]:
         if (cost := result.get("cost"))
     ]
     events = [
-        [
-            f"{name_of(result)}: {label}",
-            *(str(own[count]) for count in ("episodes", "found", "found_within_4_s")),
-            "-" if own["median_delay_s"] is None else f"{own['median_delay_s']:.1f} s",
-            f"{own['false_alarms']} in {own['other_hours']:.2f} h",
-            "-" if own["false_alarms_per_hour"] is None else f"{own['false_alarms_per_hour']:.2f}",
-        ]
+        [f"{name_of(result)}: {label}", *_episode_cells(own), *_alarm_cells(own)]
         for result in results
         for label, own in result.get("events", {}).items()
     ]
     background = [
-        [name_of(r), str(r["background"]["count"]), percent(r["background"]["flagged"])]
-        for r in results
-        if "background" in r
+        [f"{name_of(result)}: {label}", *_alarm_cells(own), f"{percent(heard['flagged'])} of {heard['count']}"]
+        for result in results
+        if (heard := result.get("background"))
+        for label, own in (heard.get("events") or {"any event": {}}).items()
     ]
     windowed = [result for result in results if result["windows"]["count"] != result["clips"]["count"]]
     tables = [
@@ -164,11 +190,11 @@ def run_tables(record: Record) -> dict[str, Table]:
         _by_key(noisy, "conditions", "Robustness: UAR / AUC", "condition", _brief),
         Table(
             "events",
-            "Events",
-            ["model", "episodes", "found", "within 4 s", "median delay", "false alarms", "an hour"],
+            "Events, with 95% intervals",
+            ["model", "episodes", "found, %", "within 4 s", "median delay", *_ALARM_HEADER],
             events,
         ),
-        Table("background", "Held-out background", ["model", "clips", "flagged, %"], background),
+        Table("background", "Held-out background", ["model", *_ALARM_HEADER, "files flagged, %"], background),
         _by_key(results, "by_gender", "By gender: UAR / AUC", "gender", _brief),
         _by_key(results, "by_speaker", "By speaker: UAR / AUC", "speaker", _brief),
     ]

@@ -9,16 +9,57 @@ from .tables import (
     decimal,
     name_of,
     percent,
+    rate,
     run_tables,
     size,
     with_interval,
 )
 
-_PRINTED = ("clips", "windows", "differences", "layers", "conditions", "events", "background", "cost")
+_PRINTED = ("events", "background", "clips", "windows", "differences", "layers", "conditions", "cost")
 
 
 def ranked(record: Record) -> list[Record]:
-    return sorted(record["results"], key=lambda result: -result["clips"]["uar"])
+    """Best first: by misses plus false alarms where labels are timed, then by UAR."""
+
+    def errors(result: Record) -> tuple[int, float]:
+        events = result.get("events", {}).values()
+        return sum(own["episodes"] - own["found"] + own["false_alarms"] for own in events), -result["clips"]["uar"]
+
+    return sorted(record["results"], key=errors)
+
+
+def _alarm_in_words(label: str, own: Record) -> str:
+    words = f"{own['found']} of {own['episodes']} {label} episodes found"
+    if bounds := own.get("found_interval"):
+        words += f" ({percent(bounds[0])}% to {percent(bounds[1])}%)"
+    if own["false_alarms_per_hour"] is None:
+        return f"{words}; false alarms are unknown, as no ordinary time is labelled"
+    words += f", at {with_interval(own['false_alarms_per_hour'], own.get('rate_interval'), rate)} false alarms an hour"
+    words += f": {own['false_alarms']} in {own['other_hours']:.2f} hours"
+    if own.get("share_in_alarm") is not None:
+        words += f", with {percent(own['share_in_alarm'])}% of ordinary time in alarm (threshold {own['threshold']:g})"
+    return words
+
+
+def _alarm_lines(best: Record, others: list[Record]) -> list[str]:
+    opening = "The fewest misses and false alarms are from " if others else "The model is "
+    found = "; ".join(_alarm_in_words(label, own) for label, own in best["events"].items())
+    return [f"{opening}{name_of(best)}: {found}."]
+
+
+def _clip_lines(best: Record, others: list[Record], pairs: list[Record]) -> list[str]:
+    clips = best["clips"]
+    lines = [
+        f"{'The highest score is from ' if others else 'The model is '}{name_of(best)}: "
+        f"UAR {with_interval(clips['uar'], best['intervals']['uar'], percent)} on {clips['count']} clips, "
+        f"where chance is {percent(1 / len(clips['per_class']))}."
+    ]
+    if others:
+        both = {name_of(best), name_of(others[0])}
+        pair = next(pair["uar"] for pair in pairs if {name_of(pair["first"]), name_of(pair["second"])} == both)
+        verdict = "no clear difference" if pair["verdict"] == "no clear difference" else "a clear difference"
+        lines.append(f"It leads {name_of(others[0])} by {percent(abs(pair['difference']))} points: {verdict}.")
+    return lines
 
 
 def caveats(record: Record) -> list[str]:
@@ -37,19 +78,7 @@ def answer(record: Record) -> list[str]:
     if record["withheld"]:
         return [f"The model was trained, but its estimate is withheld: {record['withheld']}"]
     best, *others = ranked(record)
-    clips = best["clips"]
-    lines = [
-        f"{'The highest score is from ' if others else 'The model is '}{name_of(best)}: "
-        f"UAR {with_interval(clips['uar'], best['intervals']['uar'], percent)} on {clips['count']} clips, "
-        f"where chance is {percent(1 / len(clips['per_class']))}."
-    ]
-    if others:
-        both = {name_of(best), name_of(others[0])}
-        pair = next(
-            pair["uar"] for pair in record["pairs"] if {name_of(pair["first"]), name_of(pair["second"])} == both
-        )
-        verdict = "no clear difference" if pair["verdict"] == "no clear difference" else "a clear difference"
-        lines.append(f"It leads {name_of(others[0])} by {percent(abs(pair['difference']))} points: {verdict}.")
+    lines = _alarm_lines(best, others) if best.get("events") else _clip_lines(best, others, record["pairs"])
     if cost := best.get("cost"):
         form = f" (input: {cost['input']})" if cost["input"] else ""
         lines.append(
@@ -78,6 +107,7 @@ def summarise_export(done: Record) -> str:
         if done["memory_bytes"]
         else "not measured",
         "parity": f"within {done['parity']:.1g} of the Python estimator",
+        **{label: "cross-validated: " + _alarm_in_words(label, own) for label, own in done["events"].items()},
         "score": f"cross-validated UAR {percent(score['uar'])}, AUC {decimal(score['auc'])}"
         if score
         else f"withheld: {done['withheld']}",
@@ -87,7 +117,9 @@ def summarise_export(done: Record) -> str:
         lines["threshold"] += f", which gave {point['false_alarms']} false alarms in {point['hours']:.2f} hours"
         lines["threshold"] += "" if point["enough_audio"] else " (too short to support the rate)"
         lines["recall"] = (
-            "unknown" if point["recall"] is None else f"{percent(point['recall'])}% of held-out clips reach it"
+            "unknown"
+            if point["recall"] is None
+            else f"{percent(point['recall'])}% of {point['recall_of']}; not of the audio that set the threshold"
         )
     return "\n".join([*(f"{name:10} {text}" for name, text in lines.items()), *caveats(done)])
 

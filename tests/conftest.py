@@ -47,7 +47,8 @@ def command(*arguments):
 def cli(*arguments, ok=True, **options):
     done = subprocess.run(command(*arguments), capture_output=True, check=False, **options)
     done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
-    assert "Traceback" not in done.stderr, done.stderr
+    if "Traceback" in done.stderr:
+        pytest.fail(done.stderr[-900:])
     assert (done.returncode == 0) == ok, done.stderr
     return done
 

@@ -203,13 +203,17 @@ def test_classifier_only_and_the_size_bound(run, manifest, tmp_path):
 def test_a_threshold_is_set_from_ordinary_audio(run, manifest, ride, tmp_path):
     export = ["export", run, "-o", tmp_path / "m.onnx", "--calibrate-on"]
     assert "was trained on it" in refusal(*export, manifest.parent)
-    strict = cli(*export, ride, "--false-alarms-per-hour", 1, "--json")
-    point = json.loads(strict.stdout)["operating_point"]
+    angry = [0.9 * read_audio(path) for path in manifest.parent.glob("*anger*")]
+    for number, clip in enumerate(angry):
+        write(tmp_path / f"incidents/{number}.wav", clip)
+    assert "Nothing was written" in refusal(*export, tmp_path / "incidents")
+    assert not (tmp_path / "m.onnx").exists()
+    strict = cli(*export, write(tmp_path / "calm.wav", speech("sadness", 20)))
     assert "too short" in strict.stderr
-    assert load_model(tmp_path / "m.onnx").info.threshold == point["threshold"] > load_model(run).info.threshold
-    assert rows_of(cli("detect", tmp_path / "m.onnx", ride).stdout) == []
+    assert load_model(tmp_path / "m.onnx").info.threshold == load_model(run).info.threshold
     violent = pd.read_csv(run / "predictions.csv").query("label == 'violent'")
-    assert point["recall"] == (violent["p_violent"] >= point["threshold"]).mean()
+    recall = 100 * (violent["p_violent"] >= load_model(run).info.threshold).mean()
+    assert f"{recall:.1f}% of the 18 held-out violent clips of {manifest.parent.name}" in strict.stdout
     lax = record(*export, ride, "--false-alarms-per-hour", 300)["operating_point"]
     assert lax["enough_audio"]
     assert len(rows_of(cli("detect", tmp_path / "m.onnx", ride).stdout)) == lax["false_alarms"] > 0
@@ -317,3 +321,39 @@ def test_scoring_loads_no_training_library(run, manifest, name):
     loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in log.splitlines()}
     assert "onnxruntime" in loaded
     assert not loaded & {"sklearn", "pandas", "librosa", "scipy", "onnx", "matplotlib"}
+
+
+def test_one_emotion_a_speaker_gives_a_live_alarm(data, tmp_path):
+    corpus = data.parent / "cases/one-emotion-a-speaker/manifest.csv"
+    cli("fit", corpus, "--no-augment", "-o", tmp_path / "run")
+    angry = [corpus.parent / name for name in pd.read_csv(corpus).query("emotion == 'anger'")["file"]]
+    assert len({row["file"] for row in rows_of(cli("detect", tmp_path / "run", *angry).stdout)}) >= 0.8 * len(angry)
+
+
+def test_a_model_that_cannot_raise_its_own_episodes_is_not_written(run, manifest, tmp_path):
+    (tmp_path / "deaf.toml").write_text('extends = "violence"\nevents.threshold = 1')
+    line = refusal("fit", manifest, "--task", tmp_path / "deaf.toml", "--no-augment", "-o", tmp_path / "new")
+    assert "raises 0 of its own 18 training episodes" in line
+    folder = shutil.copytree(run, tmp_path / "run")
+    state = dict(np.load(folder / "state.npz"))
+    np.savez(folder / "state.npz", **state | {name: 0 * state[name] for name in state if "coefficients" in name})
+    assert "stay silent" in refusal("export", folder, "-o", tmp_path / "m.onnx")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["deaf.toml", "run"]
+
+
+def test_lopsided_folds_give_chance_its_true_figure_and_withhold_what_they_cannot_show(manifest, tmp_path):
+    moods = ["anger", "anger", "neutral", "neutral", "sadness", "sadness"]
+
+    def one_mood_each(rows):
+        return rows[rows["emotion"] == [moods[int(name[-1]) - 1] for name in rows["speaker"]]]
+
+    compare = ["--task", "emotion", "--models", "majority,flat", "--overwrite", "-o", tmp_path / "run"]
+    found = record("compare", edited(manifest, tmp_path, one_mood_each), *compare)
+    chance = found["results"][0]
+    assert (chance["clips"]["uar"], chance["clips"]["auc"]) == pytest.approx((1 / 3, 0.5))
+    assert chance["intervals"] == {"uar": None, "auc": None}
+    assert any("comes from 2 speakers" in note for note in found["notes"])
+    moods[-1] = "happiness"
+    found = record("compare", edited(manifest, tmp_path, one_mood_each), *compare)
+    assert [result["clips"]["auc"] for result in found["results"]] == [None, None]
+    assert any("in one fold only" in note for note in found["notes"])

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import numpy as np
+import onnx
 import pytest
 import soundfile
 from conftest import RATE, ROOT, cli, command, refusal, rows_of, speech, write
@@ -142,3 +143,11 @@ def test_a_wrong_or_damaged_model_gets_one_line(run, ride, tmp_path):
         (tmp_path / "m.onnx").write_bytes(content)
         assert message in refusal("detect", tmp_path / "m.onnx", ride)
     assert "holds no audio" in refusal("detect", run, "-", input=b"")
+
+
+def test_a_model_that_the_runtime_rejects_gets_the_runtimes_reason(run, ride, tmp_path):
+    model = onnx.load(run / "model.onnx")
+    model.graph.node[-1].op_type = "FromTheFuture"
+    onnx.save(model, tmp_path / "m.onnx")
+    line = refusal("detect", tmp_path / "m.onnx", ride)
+    assert ("FromTheFuture" in line, "damaged" in line) == (True, False)

@@ -47,3 +47,11 @@ def test_examples_run(page, manifest, run, ride, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_arecord_is_only_ever_shown_with_raw_output():
+    """With a WAV header it stops at 2 GB, after 18.6 hours, and exits with 0."""
+    texts = [path.read_text(encoding="utf-8") for path in (*PAGES, *ROOT.glob("[ce]*/*.py"))]
+    shown = [line for text in texts for line in re.findall(r"arecord -.*", text)]
+    assert shown
+    assert [line for line in shown if "-t raw" not in line] == []

@@ -178,7 +178,8 @@ def test_crema_d_and_a_ravdess_copy_that_holds_everything_twice(tmp_path):
 
 
 def test_time_outside_audacity_labels_is_ordinary_unless_ordinary_time_is_marked(tmp_path):
-    touch(tmp_path, "a.wav", "b.wav", "b.txt")
+    touch(tmp_path, "a.wav", "b.wav", "failed.wav", "failed.txt")
+    saved(tmp_path, "0.000000\t0.000000\tno events\n", "b.txt")
     saved(tmp_path, "5,000000\t9,500000\tViolent\r\n\\\t100\t900\r\n", "a.txt")
     expected = [[0, 5, "non_violent"], [5, 9.5, "violent"], [9.5, -1, "non_violent"], [0, -1, "non_violent"]]
     assert [[*row[1:3], row[4]] for row in meaning(tmp_path)] == expected

@@ -124,7 +124,9 @@ def test_background_is_held_out_by_recording_and_scored_apart(manifest, tmp_path
         write(tmp_path / f"rides/{number}.wav", np.random.default_rng(number).normal(0, 0.05, 7 * 16_000))
     settings = replace(VIOLENCE, background=[str(tmp_path / "rides")], augment=False)
     (result,) = comparison.compare([str(manifest)], [CASCADE], settings, tmp_path)["results"]
-    assert (result["clips"]["count"], result["background"]) == (72, {"count": 6, "flagged": 0})
+    alarms = result["background"]["events"]["violent"]
+    assert (result["clips"]["count"], result["background"]["flagged"], alarms["false_alarms"]) == (72, 0, 0)
+    assert alarms["other_hours"] == pytest.approx(6 * 7 / 3600)
     windows = pd.read_parquet(tmp_path / "windows.parquet").query("not counted")
     assert len(windows) == 18
     assert windows.groupby("file")["fold"].nunique().tolist() == [1] * 6

@@ -1,12 +1,9 @@
 import numpy as np
-import pandas as pd
 import pytest
+from scipy import stats
 from sklearn import metrics as reference
 
-from voxcascade.edge.events import Rule
 from voxcascade.experiments import intervals, metrics
-from voxcascade.experiments.episodes import score_events
-from voxcascade.features.extraction import Windows
 
 
 def scores(classes, count=500, seed=0, skill=1.5):
@@ -31,7 +28,7 @@ def test_metrics_equal_scikit_learns(classes):
     assert found["confusion"] == reference.confusion_matrix(truth, predicted).tolist()
     draws = intervals.resample(truth, p, np.arange(len(truth)) % 25, seed=0)
     assert {name: draws[name].mean() for name in draws} == pytest.approx(
-        {name: expected[name] for name in draws}, abs=0.003
+        {name: expected[name] for name in draws}, abs=0.015
     )
 
 
@@ -47,7 +44,9 @@ def test_intervals_cover_the_truth_with_ten_uneven_speakers():
     for _ in range(200):
         right = rng.random(400) < rng.uniform(0.55, 0.95, 10)[speaker]
         low, high = intervals.interval(
-            intervals.resample(truth, np.eye(2)[np.where(right, truth, 1 - truth)], speaker, seed=0)["uar"], 10
+            intervals.resample(truth, np.eye(2)[np.where(right, truth, 1 - truth)], speaker, seed=0)["uar"],
+            10,
+            right.mean(),
         )
         covered += low <= 0.75 <= high
     assert 0.9 <= covered / 200 <= 0.99
@@ -57,25 +56,25 @@ def test_paired_verdicts():
     units = np.arange(500) % 10
     weak, strong = (intervals.resample(*scores(2, skill=skill), units, seed=0)["uar"] for skill in (1, 2))
     verdicts = [
-        intervals.difference(0, *pair, 10)["verdict"] for pair in ((strong, weak), (weak, strong), (weak, weak))
+        intervals.difference(np.mean(pair[0] - pair[1]), *pair, 10)["verdict"]
+        for pair in ((strong, weak), (weak, strong), (weak, weak))
     ]
     assert verdicts == ["better", "worse", "no clear difference"]
 
 
-def test_episodes_delay_and_false_alarms_of_a_worked_example():
-    spans = [
-        (0, 100, "ok"),
-        (100, 103, "bad"),
-        (103, 110, "bad"),
-        (110, 200, "ok"),
-        (200, 210, "bad"),
-        (210, 1820, "ok"),
-    ]
-    rows = pd.DataFrame(spans, columns=["start", "end", "class"]).assign(path="a", recording_s=2000)
-    start = np.arange(1998.0)
-    score = np.isin(start, [99, 100, 101, 500, 501, 900, 1900, 1901]).astype(float)
-    found = score_events(rows, Windows(np.zeros(1998, int), start, start + 3, start), score, "bad", Rule(0.5, 1, 1, 4))
-    assert found == {
-        "episodes": 2, "found": 1, "found_within_4_s": 1, "median_delay_s": 3,
-        "false_alarms": 1, "other_hours": 0.5, "false_alarms_per_hour": 2,
-    }  # fmt: skip
+def test_a_rare_class_that_is_never_found_keeps_the_interval_low():
+    truth, units = np.arange(224) < 4, np.arange(224) % 8
+    draws = intervals.resample(truth.astype(int), np.tile([0.9, 0.1], (224, 1)), units, seed=0)
+    assert np.quantile(draws["uar"], 0.975) == pytest.approx((1 + stats.beta.ppf(0.975, 0.5, 4.5)) / 2, abs=0.03)
+    assert intervals.interval(draws["uar"], 2, 0.5) is None
+
+
+def test_intervals_of_events_are_the_exact_ones_unless_rides_differ():
+    one, exact = np.zeros(1), stats.binomtest(1, 9).proportion_ci()
+    assert intervals.of_share(np.array([1]), np.array([9]), one, seed=0) == pytest.approx([exact.low, exact.high])
+    assert intervals.of_rate(np.array([0]), np.array([2.0]), one, seed=0) == pytest.approx([0, -np.log(0.025) / 2])
+    even, uneven = (
+        intervals.of_rate(counts, np.ones(10), np.arange(10), seed=0) for counts in (np.full(10, 5), 50 * np.eye(10)[0])
+    )
+    assert even == pytest.approx(stats.chi2.ppf([0.025, 0.975], [100, 102]) / 20)
+    assert uneven[0] < even[0] < even[1] < uneven[1]

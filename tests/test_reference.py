@@ -120,6 +120,7 @@ def test_a_network_learns_exports_and_serves_every_command(tmp_path, ride):
     assert result["clips"]["auc"] > 0.9
     assert result["cost"]["input"] == "native 64x32"
     assert json.loads(cli("export", tmp_path / "run", "--json", "-o", tmp_path / "m.onnx").stdout)["parity"] < 1e-4
+    assert b"networks.py" not in (tmp_path / "m.onnx").read_bytes()
     assert [
         row["predicted"]
         for row in rows_of(cli("predict", tmp_path / "m.onnx", tmp_path / "0.wav", tmp_path / "1.wav").stdout)

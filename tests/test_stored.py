@@ -5,9 +5,10 @@ import shutil
 
 import numpy as np
 import onnx
+import onnxruntime
 import pandas as pd
 import pytest
-from conftest import ROOT, cli, refusal, rows_of
+from conftest import ROOT, cli, refusal, rows_of, speech
 
 from voxcascade.corpora import read_audio, voices
 from voxcascade.features.sets import FRONT_END_VERSION, vector_features
@@ -63,3 +64,8 @@ def test_newer_formats_are_refused_by_name(clip, tmp_path):
     assert "newer" in refusal("predict", tmp_path / "m.onnx", clip)
     assert "newer" in refusal("report", tmp_path)
     assert "newer" in refusal("fit", tmp_path / "t.csv", "-o", tmp_path / "out")
+
+
+def test_the_starter_needs_nothing_but_onnxruntime_as_it_comes():
+    session = onnxruntime.InferenceSession(ROOT / "edge/starter.onnx")
+    assert session.run(["probabilities"], {"audio": speech()[None]})[0].sum() == pytest.approx(1)

@@ -1,4 +1,5 @@
 import json
+import shutil
 import sqlite3
 import subprocess
 import time
@@ -7,6 +8,7 @@ from contextlib import closing, suppress
 import numpy as np
 import optuna
 from conftest import cli, command, refusal
+from filelock import FileLock
 from test_cascade import LAYERS, NEW_X, SPEAKER, X, Y
 
 from voxcascade.corpora import voices
@@ -90,3 +92,13 @@ def test_nested_tuning_gives_every_model_its_own_search_in_every_fold(manifest, 
     flat, knn = json.loads(done.stdout)["results"]
     assert [list(params["layer_params"]) for params in flat["tuned"]] == [["class"]] * 6
     assert ["learn__n_neighbors" in params for params in knn["tuned"]] == [True] * 6
+
+
+def test_a_study_is_not_resumed_on_other_layer_labels_nor_by_two_at_once(manifest, tmp_path):
+    corpus = shutil.copytree(manifest.parent, tmp_path / "corpus") / "manifest.csv"
+    tune = ["tune", corpus, "--task", "emotion", "--trials", 1, "-o", tmp_path / "run"]
+    cli(*tune)
+    with FileLock(tmp_path / "run/.tune.lock"):
+        assert "another tune" in refusal(*tune)
+    corpus.write_text(corpus.read_text().replace("synthetic_01,female", "synthetic_01,male"))
+    assert "other data or settings" in refusal(*tune)
