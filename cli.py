@@ -16,8 +16,8 @@ def main() -> None:
     atexit.register(gc.freeze)
     from voxcascade.commands.app import app
     from voxcascade.commands.notices import Notices
-    from voxcascade.configs.errors import VoxError
-    from voxcascade.configs.text import printable
+    from voxcascade.support.errors import VoxError
+    from voxcascade.support.text import printable
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")

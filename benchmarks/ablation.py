@@ -7,8 +7,8 @@ import numpy as np
 from common import EMODB, RAVDESS, manifest
 from sklearn.metrics import balanced_accuracy_score
 
+from voxcascade.audio.conditions import parse_conditions
 from voxcascade.corpora import read_audio
-from voxcascade.corpora.conditions import parse_conditions
 from voxcascade.features import FeatureExtractor
 from voxcascade.features.extended import GROUPS
 from voxcascade.features.frontend import feature_groups

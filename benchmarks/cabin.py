@@ -8,7 +8,8 @@ import pandas as pd
 import soundfile
 from common import CAR, DATA, EMODB, ESC10, RAVDESS, ROOT, main, manifest, run_json, score, scratch
 
-from voxcascade.corpora import noise, read_audio
+from voxcascade.audio import noise
+from voxcascade.corpora import read_audio
 from voxcascade.edge import load_model
 
 RATE = 16_000

@@ -14,9 +14,10 @@ import soundfile
 import soxr
 from common import DATA, EMODB, main, manifest, run_json, scratch
 
-from voxcascade.corpora import read_audio, voices
+from voxcascade.audio import voices
+from voxcascade.corpora import read_audio
 from voxcascade.edge import load_model
-from voxcascade.experiments.export import build
+from voxcascade.export.joining import build
 from voxcascade.features import frame_tracks
 from voxcascade.features.sets import feature_set
 from voxcascade.hierarchy.state import load_state

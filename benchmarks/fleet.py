@@ -90,21 +90,17 @@ def exact():
     from sklearn.preprocessing import StandardScaler
     from sklearn.svm import SVC
 
-    from voxcascade.configs import load_task
-    from voxcascade.experiments.comparison import open_corpus
-    from voxcascade.experiments.corpus import usable_layers
-    from voxcascade.experiments.dataset import describe
-    from voxcascade.experiments.results import pool_rows
-    from voxcascade.experiments.settings import Entry, Settings
+    from voxcascade.datasets.protocol import fold_names
+    from voxcascade.experiments.entries import plan
+    from voxcascade.scoring.results import pool_rows
 
-    settings = Settings(load_task("violence"))
     for path in (EMODB, RAVDESS):
-        corpus, sets = open_corpus([str(path)], [Entry("classic", "flat")], settings)
-        data, rows = describe(corpus, "classic", sets["classic"], settings), corpus.rows
+        data = plan(path, "flat", "classic").datasets()["classic"]
+        rows = data.rows
 
         def verdicts(fold, data=data, rows=rows):
             train, tested = (
-                data.training_set(usable_layers(data.corpus, []), without=fold),
+                data.training_set(data.labels([]), without=fold),
                 rows.index[rows["fold"] == fold],
             )
             scaler, test = (
@@ -113,9 +109,9 @@ def exact():
             )
             weight = (
                 train.weight
-                * np.array(
-                    [train.weight.sum() / 2 / train.weight[train.classes == c].sum() for c in data.corpus.classes]
-                )[1 * (train.classes == "violent")]
+                * np.array([train.weight.sum() / 2 / train.weight[train.classes == c].sum() for c in data.classes])[
+                    1 * (train.classes == "violent")
+                ]
             )
             svc = SVC(C=10, gamma=0.6 / 240, cache_size=1000).fit(
                 scaler.transform(train.values).clip(-4, 4), train.classes, weight
@@ -123,7 +119,7 @@ def exact():
             margin = svc.decision_function(scaler.transform(test.values).clip(-4, 4))
             return np.c_[rows["class"][tested] == "violent", pool_rows(test.row, margin[:, None], tested, "mean") > 0]
 
-        truth, predicted = np.concatenate(Parallel(2, prefer="threads")(map(delayed(verdicts), corpus.folds))).T
+        truth, predicted = np.concatenate(Parallel(2, prefer="threads")(map(delayed(verdicts), fold_names(rows)))).T
         ours = {r["model"]: round(100 * r["clips"]["uar"], 1) for r in run_json("compare", path)["results"]}
         print(
             f"  {path.parent.name}: exact SVC UAR {100 * balanced_accuracy_score(truth, predicted):.1f}; on landmarks {ours}",

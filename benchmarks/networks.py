@@ -11,8 +11,9 @@ import pandas as pd
 import soundfile
 from common import CAR, EMODB, ESC10, RAVDESS, ROOT, main, manifest, run_json, scratch, show_comparison
 
-from voxcascade.corpora import read_audio, voices
-from voxcascade.corpora.windows import Windower, level_db
+from voxcascade.audio import voices
+from voxcascade.audio.windows import Windower, level_db
+from voxcascade.corpora import read_audio
 from voxcascade.features.spectrograms import THESIS_KINDS, Spectrogram
 
 ESC10_TASK = ROOT / "examples/esc10.toml"
@@ -92,8 +93,8 @@ def scales():
 
 def grid():
     """Every network on every input trains and predicts. One short epoch on synthetic voices proves no more."""
-    from voxcascade.reference import NetworkClassifier
     from voxcascade.reference.catalogue import ARCHITECTURES, Training
+    from voxcascade.reference.classifier import NetworkClassifier
 
     rng, moods = np.random.default_rng(0), np.array(["anger", "sadness"] * 6)
     clips = [voices.utterance(rng, f0_hz=130, tract=1, mood=mood, seconds=1) for mood in moods]

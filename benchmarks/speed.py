@@ -99,9 +99,9 @@ def models(folder):
 def verdict():
     """One thread. MobileNet's time leaves out its spectrogram; ours includes the front end."""
     from voxcascade.edge import load_model
-    from voxcascade.features.runtime import open_session
-    from voxcascade.reference import NetworkClassifier
     from voxcascade.reference.catalogue import Training
+    from voxcascade.reference.classifier import NetworkClassifier
+    from voxcascade.support.runtime import open_session
 
     values = np.random.default_rng(0).normal(size=(8, 40, 94)).astype("f")
     network = NetworkClassifier("mobilenet", "mfcc", Training(1, thesis_image=True)).fit(
@@ -148,19 +148,13 @@ def tuning():
     import optuna
     from sklearn.model_selection import PredefinedSplit, cross_val_score
 
-    from voxcascade.configs import load_task
     from voxcascade.experiments import search
-    from voxcascade.experiments.comparison import open_corpus
-    from voxcascade.experiments.corpus import usable_layers
-    from voxcascade.experiments.dataset import describe
-    from voxcascade.experiments.settings import Entry, Settings
+    from voxcascade.experiments.entries import plan
     from voxcascade.hierarchy import CascadeClassifier
 
-    entry, settings = Entry("classic", "cascade"), Settings(load_task("emotion"))
-    corpus, sets = open_corpus([str(EMODB)], [entry], settings)
-    train = describe(corpus, "classic", sets["classic"], settings).training_set(
-        usable_layers(corpus, settings.task.layers)
-    )
+    planned = plan(EMODB, "cascade", "classic", task="emotion")
+    (entry,), settings, data = planned.entries, planned.settings, planned.datasets()["classic"]
+    train = data.training_set(data.labels(data.task.layers))
     objective, study, started = (
         search.Objective(entry, train, settings, mapper=ThreadPoolExecutor(2).map),
         search.open_study(),

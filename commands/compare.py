@@ -45,18 +45,37 @@ def run(
     as_json: o.Json = False,
 ) -> None:
     """Cross-validate models and feature sets (a comma list) on the same folds."""
-    settings = o.settings_from(locals())
-    from ..experiments.comparison import compare
-    from ..experiments.settings import plan
-    from ..experiments.sources import follow_tables
-    from .running import write_run
+    from ..experiments import compare
+    from ..support.parallel import cluster
+    from .showing import show, write_page
 
-    features, settings = follow_tables(corpus, features, settings)
-    entries = plan(o.split_list(models), o.split_list(features), settings.task)
-    write_run(
-        lambda draft: compare(corpus, entries, settings, draft),
-        output,
-        overwrite=overwrite,
-        scheduler=scheduler,
-        as_json=as_json,
-    )
+    with cluster(scheduler):
+        done = compare(
+            corpus,
+            output,
+            models=models,
+            trials=trials,
+            test=test,
+            normalise=normalise,
+            task=task,
+            features=features,
+            augment=not no_augment,
+            noise=noise,
+            background=background,
+            layers_from=layers_from,
+            conditions=conditions,
+            split=split,
+            allow_speaker_overlap=allow_overlap,
+            epochs=epochs,
+            pretrained=pretrained,
+            weights=weights,
+            thesis_image=thesis_image,
+            columns=o.column_names(column),
+            channel=channel,
+            strict=strict,
+            jobs=jobs,
+            seed=seed,
+            overwrite=overwrite,
+            report=write_page,
+        )
+    show(done, output, as_json=as_json)

@@ -15,18 +15,11 @@ def run(
     """The whole pipeline, offline, on synthetic voices."""
     import tempfile
 
-    from ..configs.task import load_task
-    from ..corpora.voices import write_corpus
-    from ..experiments.comparison import fit
-    from ..experiments.settings import Entry, Settings
-    from ..features.extraction import Reading
-    from .running import write_run
+    from ..audio.voices import write_corpus
+    from ..experiments import fit
+    from .showing import show, write_page
 
-    settings = Settings(load_task("violence"), seed, Reading(jobs))
-
-    def work(draft: Path) -> dict[str, object]:
-        with tempfile.TemporaryDirectory() as scratch:
-            manifest = write_corpus(Path(scratch, "synthetic voices"), seed=seed)
-            return fit([str(manifest)], Entry("classic", "cascade"), settings, draft)
-
-    write_run(work, output, overwrite=overwrite, scheduler=None, as_json=as_json)
+    with tempfile.TemporaryDirectory() as scratch:
+        manifest = write_corpus(Path(scratch, "synthetic voices"), seed=seed)
+        done = fit(manifest, output, seed=seed, jobs=jobs, overwrite=overwrite, report=write_page)
+    show(done, output, as_json=as_json)

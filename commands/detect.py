@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from ..configs.errors import VoxError
+from ..support.errors import VoxError
 from . import options as o
 
 EXAMPLE = "detect starter ride.wav\n  arecord -t raw -f S16_LE -r 16000 | voxcascade detect starter -"
@@ -41,11 +41,11 @@ def run(
     import sys
     from functools import partial
 
-    from ..configs.pages import check_page_path
-    from ..configs.parallel import threads
-    from ..corpora.audio import Recording, find_audio
+    from ..audio.decoding import Recording, find_audio
     from ..edge.live import read_pcm
     from ..edge.model import load_model
+    from ..support.pages import check_page_path
+    from ..support.parallel import threads
     from . import saving
     from .detection import LIVE, Detection
 

@@ -8,14 +8,14 @@ from typing import Any, TextIO
 
 from numpy.typing import NDArray
 
-from ..configs.errors import VoxError, notice
-from ..configs.parallel import progress
-from ..corpora.audio import AudioError
+from ..audio.decoding import AudioError
 from ..edge.detector import Detector
 from ..edge.events import Event, EventTracker, PassageTracker
 from ..edge.faults import Fault
 from ..edge.live import Interruptible, watch_for_stalls
 from ..edge.model import Model, warn_if_unfamiliar
+from ..support.errors import VoxError, notice
+from ..support.parallel import progress
 from .rows import RowWriter, complain, probability_cells
 
 COLUMNS = ("file", "start", "end", "label", "score")

@@ -19,16 +19,23 @@ def run(
     as_json: o.Json = False,
 ) -> None:
     """Score a trained model's file on other labelled audio."""
-    from ..edge.model import load_model
-    from ..experiments.evaluation import evaluate, task_of
-    from .running import write_run
+    from ..experiments import evaluate
+    from ..support.parallel import cluster
+    from .showing import show, write_page
 
-    loaded = load_model(model)
-    settings = o.settings_from(locals() | {"task": task_of(loaded, threshold=threshold)})
-    write_run(
-        lambda draft: evaluate(loaded, corpus, settings, draft),
-        output,
-        overwrite=overwrite,
-        scheduler=scheduler,
-        as_json=as_json,
-    )
+    with cluster(scheduler):
+        done = evaluate(
+            model,
+            corpus,
+            output,
+            threshold=threshold,
+            conditions=conditions,
+            columns=o.column_names(column),
+            channel=channel,
+            strict=strict,
+            jobs=jobs,
+            seed=seed,
+            overwrite=overwrite,
+            report=write_page,
+        )
+    show(done, output, as_json=as_json)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from ..configs.errors import VoxError, notice
+from ..support.errors import VoxError, notice
 from . import options as o
 
 EXAMPLE = "extract recordings/ -o features.parquet"
@@ -23,14 +23,14 @@ def run(
     as_json: o.Json = False,
 ) -> None:
     """Write a feature table, one row for each of the task's windows."""
-    from ..configs.parallel import cluster
     from ..configs.task import load_task
-    from ..configs.writing import check_replaceable
     from ..corpora.table import join_tables, read_corpus
-    from ..features.cutting import Cut
-    from ..features.extraction import Reading, extract
+    from ..datasets.cutting import Cut
+    from ..datasets.extraction import Reading, Take, extract
+    from ..datasets.tables import SUFFIXES, FeatureTable, is_table, recipe, write_table
     from ..features.sets import SMILE_SETS, SMILE_TERMS, vector_features
-    from ..features.tables import SUFFIXES, FeatureTable, is_table, recipe, write_table
+    from ..support.parallel import cluster
+    from ..support.writing import check_replaceable
 
     if output.suffix.lower() not in SUFFIXES:
         raise VoxError(f"{output}: a feature table's name must end in .parquet or .csv.")
@@ -39,7 +39,9 @@ def run(
     described = vector_features(name, loaded.front_end.model_dump())
     rows = join_tables(read_corpus(source, columns=o.column_names(column)) for source in corpus)
     with cluster(scheduler):
-        rows, cuts, skipped = extract(rows, described, {"all": Cut.of(loaded.window)}, Reading(jobs, channel, strict))
+        rows, cuts, skipped = extract(
+            rows, {"all": Take(described, Cut.of(loaded.window))}, Reading(jobs, channel, strict)
+        )
     write_table(FeatureTable(rows, cuts["all"], list(described.groups), recipe(name, loaded, channel), skipped), output)
     if name in SMILE_SETS:
         notice(SMILE_TERMS)

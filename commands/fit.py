@@ -2,7 +2,7 @@ from typing import Annotated
 
 from typer import Option
 
-from ..configs.errors import VoxError
+from ..support.errors import VoxError
 from . import options as o
 
 EXAMPLE = "fit recordings/ --hierarchical -o runs/cabin"
@@ -39,18 +39,34 @@ def run(
     """Cross-validate a model, then train it on everything. Writes RUN/model.onnx."""
     if hierarchical + flat + bool(model) > 1:
         raise VoxError("give only one of --hierarchical, --flat and --model.")
-    settings = o.settings_from(locals())
-    from ..experiments.comparison import fit
-    from ..experiments.settings import plan
-    from ..experiments.sources import follow_tables
-    from .running import write_run
+    from ..experiments import fit
+    from ..support.parallel import cluster
+    from .showing import show, write_page
 
-    features, settings = follow_tables(corpus, features, settings)
-    (entry,) = plan([model or ("flat" if flat else "cascade")], [features], settings.task)
-    write_run(
-        lambda draft: fit(corpus, entry, settings, draft),
-        output,
-        overwrite=overwrite,
-        scheduler=scheduler,
-        as_json=as_json,
-    )
+    with cluster(scheduler):
+        done = fit(
+            corpus,
+            output,
+            model=model or ("flat" if flat else "cascade"),
+            task=task,
+            features=features,
+            augment=not no_augment,
+            noise=noise,
+            background=background,
+            layers_from=layers_from,
+            conditions=conditions,
+            split=split,
+            allow_speaker_overlap=allow_overlap,
+            epochs=epochs,
+            pretrained=pretrained,
+            weights=weights,
+            thesis_image=thesis_image,
+            columns=o.column_names(column),
+            channel=channel,
+            strict=strict,
+            jobs=jobs,
+            seed=seed,
+            overwrite=overwrite,
+            report=write_page,
+        )
+    show(done, output, as_json=as_json)

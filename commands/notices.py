@@ -4,7 +4,7 @@ import logging
 import sys
 from functools import lru_cache
 
-from ..configs.text import printable
+from ..support.text import printable
 
 
 @lru_cache(maxsize=1024)

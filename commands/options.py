@@ -1,19 +1,13 @@
-"""Arguments that several commands share, and turning them into settings."""
-
-from __future__ import annotations
+"""Arguments that several commands share."""
 
 import math
-from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
-from ..configs.errors import VoxError
-
-if TYPE_CHECKING:
-    from ..experiments.settings import Settings
+from ..support.errors import VoxError
 
 
 class SplitBy(StrEnum):
@@ -44,7 +38,8 @@ RunOutput = Annotated[Path, Option("--output", "-o", metavar="RUN", help="The ru
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace a run that is already there.")]
 Task = Annotated[str, Option(metavar="NAME|FILE", help="violence, emotion, crowd, or a TOML file.")]
 Features = Annotated[
-    str | None, Option(metavar="SET", help="classic (the default), extended, egemaps, compare, emobase or is09.")
+    str | None,
+    Option(metavar="SET", help="classic (the default), extended, egemaps, compare, emobase, is09, or columns:PATTERN."),
 ]
 Columns = Annotated[list[str] | None, Option(metavar="OURS=THEIRS", help="A manifest's own name for a column.")]
 Channel = Annotated[int | None, Option(min=1, help="Use this channel, from 1, instead of the mix.")]
@@ -72,38 +67,8 @@ Weights = Annotated[str | None, Option(metavar="FILE", help="Networks: pretraine
 ThesisImage = Annotated[bool, Option("--thesis-image", help="Networks: the 254x254 image and dense head.")]
 
 
-def split_list(text: str) -> list[str]:
-    return [item.strip() for item in text.split(",") if item.strip()]
-
-
 def column_names(pairs: list[str] | None) -> dict[str, str]:
     for pair in pairs or ():
         if "=" not in pair:
             raise VoxError(f'--column takes OURS=THEIRS, such as file=recording, not "{pair}".')
     return {ours.strip(): theirs.strip() for ours, _, theirs in (pair.partition("=") for pair in pairs or ())}
-
-
-def settings_from(given: Mapping[str, Any]) -> Settings:
-    """`given` holds a command's arguments by name; those it does not have keep their defaults."""
-    from ..configs.task import load_task
-    from ..corpora.conditions import parse_conditions
-    from ..experiments.settings import Settings
-    from ..features.extraction import Reading
-    from ..reference.catalogue import Training
-
-    task = given["task"]
-    return Settings(
-        task=load_task(task) if isinstance(task, str) else task,
-        reading=Reading(given["jobs"], given["channel"], given["strict"]),
-        columns=column_names(given["column"]),
-        augment=not given.get("no_augment"),
-        conditions=parse_conditions(given.get("conditions", "")),
-        random_split=given.get("split") == SplitBy.random,
-        normalise_speakers=given.get("normalise") == NormaliseBy.speaker,
-        network=Training(**{name: given[name] for name in Training._fields if name in given}),
-        **{
-            name: given[name]
-            for name in ("seed", "noise", "background", "test", "layers_from", "trials", "allow_overlap")
-            if given.get(name)
-        },
-    )

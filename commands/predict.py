@@ -17,10 +17,10 @@ def run(
     as_json: o.Json = False,
 ) -> None:
     """Print one CSV row per clip: its class and every class's probability."""
-    from ..configs.errors import VoxError
-    from ..configs.parallel import progress, threads
-    from ..corpora.audio import AudioError, find_audio, read_audio
+    from ..audio.decoding import AudioError, find_audio, read_audio
     from ..edge.model import load_model, warn_if_unfamiliar
+    from ..support.errors import VoxError
+    from ..support.parallel import progress, threads
     from .rows import RowWriter, complain, probability_cells
 
     loaded = load_model(model)

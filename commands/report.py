@@ -16,7 +16,7 @@ def run(
     ] = False,
 ) -> None:
     """Write one self-contained HTML report, with its tables and figures beside it."""
-    from ..experiments.run_folder import load_run
+    from ..experiments import load_run
     from ..reports.page import write_report
 
     runs = [load_run(folder) for folder in folders]

@@ -7,8 +7,8 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TextIO
 
-from ..configs.text import as_text, printable
 from ..edge.model import Metadata
+from ..support.text import as_text, printable
 
 
 class RowWriter:

@@ -5,10 +5,10 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ..configs.errors import VoxError, listed, notice
-from ..configs.parallel import progress
-from ..configs.writing import is_vacant, replacing
-from ..corpora.audio import Recording
+from ..audio.decoding import Recording
+from ..support.errors import VoxError, listed, notice
+from ..support.parallel import progress
+from ..support.writing import is_vacant, replacing
 from .detection import INTERRUPTED, Detection
 
 SUFFIXES = {"audacity": ".txt", "csv": ".csv", "jsonl": ".jsonl"}

@@ -28,26 +28,27 @@ def run(
     as_json: o.Json = False,
 ) -> None:
     """Search each layer's settings. Writes RUN/task.toml; run it again to resume."""
-    settings = o.settings_from(locals())
-    import re
-    import sys
+    from ..experiments import tune
+    from .showing import show, write_page
 
-    from threadpoolctl import threadpool_limits
-
-    from ..configs.parallel import threads
-    from ..experiments.settings import plan
-    from ..experiments.sources import follow_tables
-    from ..experiments.tuning import study_folder, tune
-    from .running import finish, show
-
-    features, settings = follow_tables(corpus, features, settings)
-    (entry,) = plan([model], [features], settings.task)
-    # The run records its command, and a database address may hold a password.
-    sys.argv = [
-        re.sub(r"(://[^:/]*):.*@|(password=)[^&]*", lambda m: f"{m[1]}:***@" if m[1] else f"{m[2]}***", a)
-        for a in sys.argv
-    ]
-    with study_folder(output, overwrite=overwrite, task=task), threads(jobs) as mapper, threadpool_limits(1, "blas"):
-        record = tune(corpus, entry, settings, output, storage=storage, fresh=overwrite, mapper=mapper)
-        finish(record, output, name=output.resolve().name)
-    show(output, as_json=as_json)
+    done = tune(
+        corpus,
+        output,
+        trials=trials,
+        model=model,
+        storage=storage,
+        task=task,
+        features=features,
+        augment=not no_augment,
+        noise=noise,
+        background=background,
+        layers_from=layers_from,
+        columns=o.column_names(column),
+        channel=channel,
+        strict=strict,
+        jobs=jobs,
+        seed=seed,
+        overwrite=overwrite,
+        report=write_page,
+    )
+    show(done, output, as_json=as_json)

@@ -1,4 +1,4 @@
-"""Tasks, and the plumbing that every other part shares."""
+"""Task presets and their schema."""
 
 import lazy_loader
 

@@ -6,16 +6,16 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from .errors import VoxError, listed
-from .limits import MAX_CLIP_S
-from .spelling import key, plain
-from .text import read_text
+from ..support.errors import VoxError, listed
+from ..support.limits import MAX_CLIP_S
+from ..support.spelling import key, plain
+from ..support.text import read_text
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 MAX_LAYERS = 16
-OWN_COLUMNS = frozenset("path class corpus origin unit role digest folder row source".split())
+OWN_COLUMNS = frozenset("path class corpus origin unit role person digest folder row source".split())
 """Kept by voxcascade itself, so neither a manifest nor a layer can use these names."""
-_NOT_LAYERS = OWN_COLUMNS.union("file start end speaker group fold label emotion novelty".split())
+_NOT_LAYERS = OWN_COLUMNS.union("file start end speaker group fold split label emotion novelty".split())
 
 Seconds = Annotated[float, Field(ge=0.05, le=MAX_CLIP_S)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -34,6 +34,14 @@ class Section(BaseModel):
 class Layer(Section):
     name: str = Field(pattern=r"^\w[\w -]*$")
     branches: Groups = Field(min_length=2)
+    background: str | None = None
+    """The branch under which noise and background stand."""
+
+    @model_validator(mode="after")
+    def _has_that_branch(self) -> Self:
+        if self.background is not None and self.background not in self.branches:
+            raise ValueError(f'background: "{self.background}" is not one of its branches')
+        return self
 
 
 class Window(Section):
@@ -99,6 +107,8 @@ class Task(Section):
     svm: Svm = Field(default_factory=Svm)
     augment: Augment = Field(default_factory=Augment)
     events: Events = Field(default_factory=Events)
+    weights: dict[str, Annotated[float, Field(gt=0, le=1000)]] = {}
+    """By corpus; 1 for those that are not named."""
     tuned: Tuned | None = None
 
     @model_validator(mode="after")

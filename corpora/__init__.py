@@ -1,5 +1,6 @@
-"""Reading audio and labels; windows, folds and augmentation."""
+"""Layouts, labels, who speaks, and folds."""
 
-import lazy_loader
+from ..audio.decoding import read_audio
+from .table import read_corpus
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__all__ = ["read_audio", "read_corpus"]

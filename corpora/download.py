@@ -5,8 +5,8 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from ..configs.cache import cache_folder
-from ..configs.errors import VoxError, notice
+from ..support.cache import cache_folder
+from ..support.errors import VoxError, notice
 from .layouts.named import labels_in_name
 
 URL = "https://zenodo.org/record/7447302/files/emodb.zip"

@@ -1,14 +1,16 @@
 """From a corpus's own labels to a task's classes and layers."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..configs.errors import VoxError, listed, notice
-from ..configs.spelling import key, plain
 from ..configs.task import Layer, Task
-from .layouts.audacity import GAP
+from ..support.errors import VoxError, listed, notice
+from ..support.spelling import key, plain
+from .roles import GAP
+from .votes import vote
 
 
 def source_labels(rows: pd.DataFrame, task: Task) -> pd.Series:
@@ -20,8 +22,13 @@ def source_labels(rows: pd.DataFrame, task: Task) -> pd.Series:
     return labels.mask((rows["folder"] != "") & ((labels == "") | rows["folder"].map(key).isin(known)), rows["folder"])
 
 
-def assign_classes(rows: pd.DataFrame, task: Task, *, unknown_ok: bool = False) -> pd.DataFrame:
-    """Adds `class`, and drops the rows that the task ignores. `label` becomes the label that was used."""
+def assign_classes(
+    rows: pd.DataFrame, task: Task, *, unknown_ok: bool = False
+) -> tuple[pd.DataFrame, dict[str, Any] | None]:
+    """Adds `class`, joins annotators' rows and drops those that the task ignores; also gives their agreement.
+
+    `label` becomes the label that was used.
+    """
     labels = source_labels(rows, task)
     if not ((labels != "") | (rows["role"] == GAP)).any():
         raise VoxError(
@@ -31,15 +38,21 @@ def assign_classes(rows: pd.DataFrame, task: Task, *, unknown_ok: bool = False) 
     keys = labels.map(key)
     class_of = task.class_of() or {key(label): label for label in labels.unique()[::-1] if label}
     rows = rows.assign(**{"label": labels, "class": keys.map(class_of).fillna("")})
-    rows = rows[~keys.isin([key(label) for label in task.ignore])]
-    unknown = rows[(rows["class"] == "") & (rows["label"] != "")]
+    ignored = keys.isin([key(label) for label in task.ignore])
+    unknown = rows[(rows["class"] == "") & (rows["label"] != "") & ~ignored]
     if len(unknown) and not unknown_ok:
         names = listed((f'"{label}"' for label in unknown["label"].unique()), 6)
         raise VoxError(
             f"{unknown['origin'].iloc[0]}: the task {task.name} does not know the label {names}. "
             f'Its classes are {listed(task.classes)}. Put yours under "classes" or "ignore" in a task file.'
         )
-    return _fill_gaps(rows, task.ordinary)
+    choices = rows["class"].where((rows["class"] != "") & ~ignored, keys)
+    rows, agreement = vote(rows, choices, [name for layer in task.layers for name in columns_named(rows, layer.name)])
+    return _fill_gaps(rows[~ignored[rows.index]], task.ordinary), agreement
+
+
+def columns_named(rows: pd.DataFrame, name: str) -> list[str]:
+    return [column for column in rows if plain(column) == plain(name)]
 
 
 def _fill_gaps(rows: pd.DataFrame, ordinary: str | None) -> pd.DataFrame:
@@ -51,7 +64,7 @@ def _fill_gaps(rows: pd.DataFrame, ordinary: str | None) -> pd.DataFrame:
         notice("time outside the labels is left out.")
         return rows[~gaps]
     notice(f"time outside the labels counts as {ordinary}.")
-    return rows.assign(**{"class": rows["class"].mask(gaps, ordinary)})
+    return rows.assign(**{name: rows[name].mask(gaps, ordinary) for name in ("class", "label")})
 
 
 def layer_labels(rows: pd.DataFrame, layers: list[Layer]) -> pd.DataFrame:
@@ -72,7 +85,9 @@ def _branch(rows: pd.DataFrame, layer: Layer) -> np.ndarray:
 
 
 def _stated(rows: pd.DataFrame, layer: Layer) -> pd.Series:
-    column = rows.get(plain(layer.name), pd.Series("", rows.index))
+    column = pd.Series("", rows.index, object)
+    for name in columns_named(rows, layer.name):
+        column = column.where(column != "", rows[name])
     stated = _look_up(column, {key(branch): branch for branch in layer.branches})
     if (odd := stated.isna() & (column != "")).any():
         raise VoxError(

@@ -10,12 +10,16 @@ from pathlib import Path
 from typing import NamedTuple
 from zipfile import BadZipFile
 
-from ..configs.errors import VoxError, listed
-from ..configs.text import from_text, read_text
+import pandas as pd
+
+from ..support.errors import VoxError, listed
+from ..support.text import from_text, read_text
 
 MAX_ROWS = 2_000_000
 MAX_BYTES = 1_000_000_000
 TITLE_ROWS = 30
+FRAME = Path("the DataFrame")
+"""Its name in messages. Files that it names are relative to the working folder."""
 _CLOCK = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d+\.?\d*(?:e[+-]?\d{1,2})?|\.\d+)\s*(?:s|secs?|seconds?)?", re.I)
 
 
@@ -26,13 +30,14 @@ class Sheet(NamedTuple):
     separator: str
 
 
-def read_sheet(path: Path, *, is_header: Callable[[Sequence[str]], bool], wanted: str) -> Sheet:
+def read_sheet(source: Path | pd.DataFrame, *, is_header: Callable[[Sequence[str]], bool], wanted: str) -> Sheet:
     """CSV with any usual separator, xlsx or Parquet, from the first row that `is_header` accepts."""
-    if path.stat().st_size > MAX_BYTES:
+    path = source if isinstance(source, Path) else FRAME
+    if path is source and path.stat().st_size > MAX_BYTES:
         raise VoxError(f"{path}: is over the limit of {MAX_BYTES // 10**9} GB for a manifest.")
     seen: list[str] = []
     try:
-        for separator, lines in _readings(path):
+        for separator, lines in _readings(path) if isinstance(source, Path) else _frame(source):
             rows = ((number, [_text(cell) for cell in line]) for number, line in enumerate(lines, 1))
             rows = (row for row in rows if any(row[1]))
             for _, cells in itertools.islice(rows, TITLE_ROWS):
@@ -51,6 +56,11 @@ def read_sheet(path: Path, *, is_header: Callable[[Sequence[str]], bool], wanted
 def _check_length(path: Path, rows: int) -> None:
     if rows > MAX_ROWS:
         raise VoxError(f"{path}: has more than {MAX_ROWS:,} rows, the limit for a manifest.")
+
+
+def _frame(frame: pd.DataFrame) -> list[tuple[str, Iterable[Iterable[object]]]]:
+    frame = frame.reset_index() if any(frame.index.names) else frame
+    return [("", [list(frame), *frame.astype(object).where(frame.notna(), None).to_numpy()])]
 
 
 def _readings(path: Path) -> Iterator[tuple[str, Iterable[Iterable[object]]]]:

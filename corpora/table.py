@@ -5,21 +5,26 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..configs.errors import VoxError
-from . import audio
+from ..audio.decoding import SUFFIXES, find_audio
+from ..support.errors import VoxError
 from .download import fetch_emodb
 from .layouts import Row, manifest
 from .layouts.audacity import read_audacity
 from .layouts.folders import read_folders
 from .layouts.scenes import read_scenes
+from .splits import with_split
 
 NUMBERS = ["start", "end", "recording_s", "sample_rate"]
 """NaN in `start` or `end` stands for the recording's own. Every other column is text, "" if unknown."""
-TEXT = "file path corpus origin role digest folder speaker group gender fold label emotion".split()
+TEXT = "file path corpus origin role digest folder speaker group gender fold split label emotion".split()
 
 
-def read_corpus(source: str | Path, *, columns: Mapping[str, str] | None = None) -> pd.DataFrame:
-    """A manifest, a folder in any known layout, one recording, or the name `emodb`."""
+def read_corpus(source: str | Path | pd.DataFrame, *, columns: Mapping[str, str] | None = None) -> pd.DataFrame:
+    """A manifest or a DataFrame like one, a folder in any known layout, one recording, or the name `emodb`."""
+    if isinstance(source, pd.DataFrame):
+        already_read = {"path", "origin", "corpus"} <= set(source.columns)
+        table = join_tables([source]) if already_read else to_table(manifest.read_manifest(source, columns or {}))
+        return _named(table, "table")
     path = fetch_emodb() if source == "emodb" and not Path(source).exists() else Path(source)
     if not path.exists():
         raise VoxError(f"{path}: no such file or folder.")
@@ -29,13 +34,17 @@ def read_corpus(source: str | Path, *, columns: Mapping[str, str] | None = None)
         ]
         path = inside[0] if inside else path
     folder = path if path.is_dir() else path.parent
-    if path.is_dir() or path.suffix.lower() in audio.SUFFIXES:
-        files = audio.find_audio(path)
+    if path.is_dir() or path.suffix.lower() in SUFFIXES:
+        files = find_audio(path)
         rows = read_scenes(folder, files) or read_audacity(folder, files) or read_folders(folder, files)
         rows = [{"file": row["path"].relative_to(folder).as_posix(), "origin": str(row["path"])} | row for row in rows]
     else:
         rows = manifest.read_manifest(path, columns or {})
-    return to_table(rows).assign(corpus=folder.resolve().name)
+    return _named(to_table(rows), folder.resolve().name)
+
+
+def _named(rows: pd.DataFrame, corpus: str) -> pd.DataFrame:
+    return with_split(rows.assign(corpus=rows["corpus"].mask(rows["corpus"] == "", corpus)))
 
 
 def to_table(rows: list[Row]) -> pd.DataFrame:

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from numpy.typing import ArrayLike, NDArray
 
-from ..configs.errors import VoxError, listed
-from ..configs.spelling import key
-from ..corpora.audio import as_waveform
-from ..corpora.windows import DEFAULT_WINDOW_S, Windower, level_db
+from ..audio.decoding import as_waveform
+from ..audio.windows import DEFAULT_WINDOW_S, Windower, level_db
+from ..support.errors import VoxError, listed
+from ..support.spelling import key
 from .events import Event, EventTracker, Rule, Tracker, gate
 from .faults import Fault, FaultWatch
 from .model import Metadata, Model, load_model

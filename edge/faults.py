@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..configs.errors import notice
-from ..corpora.windows import Windower
+from ..audio.windows import Windower
+from ..support.errors import notice
 
 DEAD_DB = -80
 """Over the dither of 16-bit audio, and under the hiss of a working microphone."""

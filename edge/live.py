@@ -12,8 +12,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..configs.errors import VoxError
-from ..corpora.audio import MAX_CHANNELS, MAX_RATE, MIN_RATE, as_waveform, mono, resample
+from ..audio.decoding import MAX_CHANNELS, MAX_RATE, MIN_RATE, as_waveform, mono, resample
+from ..support.errors import VoxError
 from .faults import LASTING_S, Fault
 
 _SAMPLE_TYPES = {1: "u1", 2: "<i2", 4: "<i4"}

@@ -11,13 +11,13 @@ import numpy as np
 import onnxruntime
 from numpy.typing import ArrayLike, NDArray
 
-from ..configs.cache import fingerprint
-from ..configs.errors import VoxError, notice
-from ..configs.limits import MAX_CLIP_S
-from ..corpora.audio import as_waveform
-from ..corpora.windows import Windower, level_db, pool
-from ..features.runtime import open_session
+from ..audio.decoding import as_waveform
+from ..audio.windows import Windower, level_db, pool
 from ..features.sets import FRONT_END_VERSION, GRAPH_SETS, FeatureSet, feature_set
+from ..support.cache import fingerprint
+from ..support.errors import VoxError, notice
+from ..support.limits import MAX_CLIP_S
+from ..support.runtime import open_session
 
 FORMAT = 1
 STARTER = Path(__file__).with_name("starter.onnx")

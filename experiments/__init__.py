@@ -1,4 +1,4 @@
-"""Cross-validation, metrics, tuning, the run folder and checked export."""
+"""The verbs that users call, and the run folder that they write."""
 
 import lazy_loader
 

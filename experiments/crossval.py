@@ -1,7 +1,7 @@
 """The one evaluation path: every model sees the same folds, and is scored only on what it did not hear."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -9,29 +9,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..configs.parallel import run_all
+from ..audio.windows import CLEAN
+from ..datasets.dataset import Dataset
+from ..datasets.protocol import fold_names
+from ..datasets.settings import Settings
 from ..hierarchy import CascadeClassifier
+from ..hierarchy.importance import leaning
 from ..hierarchy.tree import CLASS_LAYER
-from .dataset import Dataset, TrainingSet
-from .importance import leaning
-from .settings import Entry, Settings
-from .sources import CLEAN
+from ..scoring.results import Result, Scores, assess
+from ..support.parallel import run_all
+from .entries import Entry
 from .training import fit_model, predict
-
-
-@dataclass
-class Scores:
-    """Out-of-fold probabilities, a row per window of the matching test. NaN where a row is never tested."""
-
-    names: dict[str, list[str]]
-    """The columns of each layer, "class" last."""
-    tests: dict[str, NDArray]
-    layers: dict[str, NDArray]
-    """On clean windows."""
-    told: dict[str, NDArray] = field(default_factory=dict)
-    """Class probabilities when the true labels of this layer and those above it are given."""
-    guided: dict[str, NDArray] = field(default_factory=dict)
-    """A layer's own probabilities when the true labels above it are given."""
 
 
 @dataclass
@@ -44,12 +32,13 @@ class FoldResult:
 
 
 def cross_validate(
-    entry: Entry, data: Dataset, layers: pd.DataFrame, settings: Settings
-) -> tuple[Scores, list[FoldResult]]:
+    entry: Entry, data: Dataset, layers: pd.DataFrame, settings: Settings, *, final: Any = None
+) -> tuple[Result, Any]:
+    """The result, and the first fold's model. The tree that is drawn is `final`'s, or else that model's."""
     work = partial(_fold, entry=entry, data=data, layers=layers, settings=settings)
     # A network uses every core by itself.
     jobs = 1 if entry.is_network else settings.reading.jobs
-    folds = data.corpus.folds
+    folds = fold_names(data.rows)
     results = list(run_all(work, folds, jobs=jobs, what=f"{entry.model} folds"))
 
     def merge(part: str, key: str, test: str) -> NDArray:
@@ -62,11 +51,22 @@ def cross_validate(
     first = results[0].scores
     tests = {test: merge("tests", test, test) for test in first.tests}
     on_clean = [{key: merge(part, key, CLEAN) for key in getattr(first, part)} for part in ("layers", "told", "guided")]
-    return Scores(first.names, tests, *on_clean), results
+    drawn = final or results[0].model
+    outline = drawn.outline() if isinstance(drawn, CascadeClassifier) else []
+    scores = Scores(first.names, tests, *on_clean)
+    result = assess(
+        entry._asdict(), data.rows, layers, data.tests, scores, data.task, seed=settings.seed, outline=outline
+    )
+    result.summary["cost"] = {"training_s": float(np.mean([fold.seconds for fold in results]))}
+    if leanings := [fold.leaning for fold in results if fold.leaning is not None]:
+        result.summary["leaning"] = pd.concat(leanings).groupby(level=0, sort=False).mean().fillna(0).to_dict()
+    if settings.trials:
+        result.summary["tuned"] = [fold.tuned for fold in results]
+    return result, results[0].model
 
 
 def _in_fold(data: Dataset, test: str, fold: str) -> NDArray:
-    rows = data.corpus.rows
+    rows = data.rows
     return np.isin(data.tests[test].row, rows.index[rows["fold"] == fold])
 
 
@@ -74,12 +74,18 @@ def _fold(fold: str, *, entry: Entry, data: Dataset, layers: pd.DataFrame, setti
     # Chance is one answer for all folds. Each fold's own majority would be the class that its test rows most lack.
     train = data.training_set(layers, without=None if entry.model == "majority" else fold)
     started = time.perf_counter()
-    tuned = _tune(entry, train, settings)
+    tuned = {}
+    if settings.trials:
+        from .search import nested_search
+
+        tuned = nested_search(entry, train, settings)
     model = fit_model(entry, train, settings, tuned)
     seconds = getattr(model, "seconds_", time.perf_counter() - started)
 
-    classes = {CLASS_LAYER: data.corpus.classes}
-    names = {name: sorted(layers[name].dropna().unique()) for name in layers} | classes
+    classes = {CLASS_LAYER: data.classes}
+    # Noise may stand under a branch that no row has.
+    branches = {layer.name: layer.branches for layer in data.task.layers}
+    names = {name: sorted({*layers[name].dropna(), *branches.get(name, ())}) for name in layers} | classes
     held_out = {test: windows.where(_in_fold(data, test, fold)) for test, windows in data.tests.items()}
     clean = held_out.pop(CLEAN)
     by_layer = predict(model, clean.values, names)
@@ -91,18 +97,8 @@ def _fold(fold: str, *, entry: Entry, data: Dataset, layers: pd.DataFrame, setti
         scores.guided[name] = answers[name]
         answers = predict(model, clean.values, names, given=truth.iloc[:, : depth + 1].to_dict("series"))
         scores.told[name] = scores.guided[CLASS_LAYER] = answers[CLASS_LAYER]
-    result = FoldResult(model if fold == data.corpus.folds[0] else None, seconds, tuned, scores)
+    result = FoldResult(model if fold == fold_names(data.rows)[0] else None, seconds, tuned, scores)
     if isinstance(model, CascadeClassifier):
-        truth = truth.assign(**{CLASS_LAYER: data.corpus.rows["class"][clean.row].to_numpy()})
-        result.leaning = leaning(
-            model, clean.values, truth, train.values[~train.is_copy], getattr(data.features, "groups", {})
-        )
+        truth = truth.assign(**{CLASS_LAYER: data.rows["class"][clean.row].to_numpy()})
+        result.leaning = leaning(model, clean.values, truth, train.values[~train.is_copy], data.names)
     return result
-
-
-def _tune(entry: Entry, train: TrainingSet, settings: Settings) -> dict[str, Any]:
-    if not settings.trials:
-        return {}
-    from .search import nested_search
-
-    return nested_search(entry, train, settings)

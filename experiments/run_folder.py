@@ -1,25 +1,28 @@
 """The run folder: versioned, written whole or not at all, and never replaced unasked."""
 
+import atexit
 import json
 import platform
+import re
+import shlex
 import shutil
+import sys
+import tempfile
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
+from ..support.errors import VoxError
+from ..support.pages import files_of_page
+from ..support.writing import LEDGER, keep_beside, note_written, replacing, written
+from .run import FORMAT, Run, load_run
 
-from ..configs.errors import VoxError
-from ..configs.pages import files_of_page
-from ..configs.writing import LEDGER, keep_beside, note_written, replacing, written
-from ..features.tables import write_csv
-
-FORMAT = 1
+Reporter = Callable[[Run, Path], object]
+"""Writes a run's page."""
 _LIBRARIES = "voxcascade numpy scipy pandas scikit-learn onnx onnxruntime skl2onnx soundfile soxr optuna "
 _LIBRARIES += "librosa opensmile torch timm"
 
@@ -104,62 +107,42 @@ def to_json(value: Any) -> str:
     return json.dumps(value, indent=1, default=lambda number: number.item(), allow_nan=False, ensure_ascii=False)
 
 
-def stamped(record: Mapping[str, Any]) -> dict[str, Any]:
-    """As run.json holds it: plain JSON, with the format, the time and the libraries' versions."""
+def finish(record: Mapping[str, Any], folder: Path, *, name: str, report: Reporter | None) -> None:
+    """Write run.json, with the format, the time and the libraries' versions. The report comes first."""
     versions = {"python": platform.python_version()}
-    for name in _LIBRARIES.split():
+    for library in _LIBRARIES.split():
         with suppress(metadata.PackageNotFoundError):
-            versions[name] = metadata.version(name)
+            versions[library] = metadata.version(library)
     stamp = {"format": FORMAT, "created": datetime.now(UTC).isoformat(timespec="seconds"), "versions": versions}
-    return json.loads(to_json(stamp | dict(record)))
+    # A database's address may hold a password.
+    words = [re.sub(r"(://[^:/]*:).*(?=@)|(password=)[^&]*", r"\1\2***", word) for word in sys.argv[1:]]
+    typed = shlex.join(["voxcascade", *words]) if Path(sys.argv[0]).stem in ("voxcascade", "cli") else None
+    text = to_json(stamp | dict(record) | {"command": typed or f"voxcascade.experiments.{record['kind']}(...)"})
+    if report:
+        report(Run(folder, json.loads(text), name), folder / REPORT)
+    with replacing(folder / "run.json") as draft:
+        draft.write_text(text, encoding="utf-8")
 
 
-def save_record(run: "Run") -> None:
-    with replacing(run.folder / "run.json") as draft:
-        draft.write_text(to_json(run.record), encoding="utf-8")
+def write_run(
+    work: Callable[[Path], Mapping[str, Any]], output: str | Path | None, *, overwrite: bool, report: Reporter | None
+) -> Run:
+    """`work` fills a folder, and gives the record."""
+
+    def write(folder: Path) -> None:
+        with writing(folder, overwrite=overwrite) as draft:
+            finish(work(draft), draft, name=folder.resolve().name, report=report)
+
+    return run_at(output, write)
 
 
-def save_scores(
-    folder: Path,
-    predictions: Sequence[pd.DataFrame],
-    windows: Sequence[pd.DataFrame],
-    timelines: Sequence[pd.DataFrame],
-    *,
-    marks: Sequence[str],
-) -> None:
-    table = pd.concat(predictions, ignore_index=True)
-    table = table.assign(flattered_by="; ".join(marks)) if marks else table
-    table.to_parquet(folder / "predictions.parquet")
-    write_csv(table.drop(columns=["path", "counted"]), folder / "predictions.csv")
-    pd.concat(windows, ignore_index=True).to_parquet(folder / "windows.parquet")
-    if timelines:
-        pd.concat(timelines, ignore_index=True).to_parquet(folder / "timeline.parquet")
-
-
-@dataclass(frozen=True)
-class Run:
-    folder: Path
-    record: dict[str, Any]
-    """The content of run.json."""
-    name: str
-
-    def scores(self, name: str = "predictions") -> pd.DataFrame:
-        """Out-of-fold "predictions" per row, or "windows". Those that are `counted` make the metrics."""
-        try:
-            return pd.read_parquet(self.folder / f"{name}.parquet")
-        except (OSError, ValueError) as error:
-            raise VoxError(f"{self.folder}: {name}.parquet is missing or damaged.") from error
-
-
-def load_run(folder: str | Path) -> Run:
-    path = Path(folder, "run.json")
-    if not path.is_file():
-        raise VoxError(f"{folder}: is not a run folder; it has no run.json.")
-    try:
-        record = json.loads(path.read_bytes())
-        newer = record["format"] > FORMAT
-    except (ValueError, KeyError, TypeError) as error:
-        raise VoxError(f"{path}: is damaged.") from error
-    if newer:
-        raise VoxError(f"{folder}: was written by a newer voxcascade. Upgrade to read it.")
-    return Run(Path(folder), record, Path(folder).resolve().name)
+def run_at(output: str | Path | None, write: Callable[[Path], None]) -> Run:
+    """Without `output`, in a temporary folder that goes when the program ends."""
+    if output is None:
+        scratch = tempfile.mkdtemp(prefix="voxcascade-")
+        atexit.register(shutil.rmtree, scratch, ignore_errors=True)
+        output = Path(scratch, "run")
+    # The working folder may be the one that is replaced.
+    folder = Path(output).absolute()
+    write(Path(output))
+    return load_run(folder)

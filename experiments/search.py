@@ -8,14 +8,16 @@ from typing import Any
 
 import numpy as np
 import optuna
+from numpy.typing import NDArray
 from optuna.trial import BaseTrial, FixedTrial, TrialState
 
-from ..configs.errors import VoxError
 from ..corpora.folds import MIN_UNITS, deal
+from ..datasets.dataset import TrainingSet
+from ..datasets.settings import Settings
 from ..hierarchy.models import SVMS, make_svm
 from ..hierarchy.tree import CLASS_LAYER
-from .dataset import TrainingSet
-from .settings import Entry, Settings
+from ..support.errors import VoxError
+from .entries import Entry
 from .training import fit_model, predict
 
 FOLDS = 4
@@ -64,6 +66,17 @@ def _bytes(value: Any) -> int:
     return sum(map(_bytes, value)) if isinstance(value, tuple) else getattr(value, "nbytes", 0)
 
 
+def _folds(train: TrainingSet, seed: int) -> NDArray:
+    """The dev rows as one fold, or else folds of speakers. -1 is never held out."""
+    if train.is_dev.any():
+        return np.where(train.is_dev, 0, -1)
+    real, folds = train.units >= 0, np.full(len(train.units), -1)
+    if (units := len(np.unique(train.units[real]))) < MIN_UNITS:
+        raise VoxError(f"tuning needs {MIN_UNITS} or more speakers to train on, but there are only {units}.")
+    folds[real] = deal(train.units[real], train.classes[real], folds=min(FOLDS, units), seed=seed)
+    return folds
+
+
 class Objective:
     """The class-balanced Brier score on held-out speakers, which is steadier than UAR. Lower is better."""
 
@@ -71,13 +84,9 @@ class Objective:
         self, entry: Entry, train: TrainingSet, settings: Settings, *, mapper: Callable[..., Any] = map
     ) -> None:
         self.entry, self.train, self.settings, self._map = entry, train, settings, mapper
-        real = train.units >= 0
-        if (units := len(np.unique(train.units[real]))) < MIN_UNITS:
-            raise VoxError(f"tuning needs {MIN_UNITS} or more speakers to train on, but there are only {units}.")
-        self.folds = np.full(len(real), -1)
-        self.folds[real] = deal(train.units[real], train.classes[real], folds=min(FOLDS, units), seed=settings.seed)
+        self.folds = _folds(train, settings.seed)
         self.memo = Memo(MEMO_BYTES)
-        self.classes = {CLASS_LAYER: sorted(set(train.classes) - {""})}
+        self.classes = {CLASS_LAYER: sorted(set(train.classes[~train.is_dev]) - {""})}
         self.grids = self._grids()
 
     def _grids(self) -> dict[str, tuple[Any, ...]]:

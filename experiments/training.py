@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..datasets.dataset import TrainingSet
+from ..datasets.settings import Settings
 from ..features.sets import GRAPH_SETS
 from ..hierarchy import CascadeClassifier
-from ..hierarchy.models import COUNTING_RIVALS, SVMS, make_rival, make_svm
+from ..hierarchy.models import SVMS, make_svm
+from ..hierarchy.rivals import Rival
 from ..hierarchy.tree import CLASS_LAYER
-from .dataset import TrainingSet
-from .settings import Entry, Settings
+from .entries import Entry
 
 FIXED_BYTES = 200_000
 """What a file needs besides its landmarks and nodes: the front end and the metadata."""
@@ -33,6 +35,7 @@ def fit_model(
     entry: Entry, train: TrainingSet, settings: Settings, params: Mapping[str, Any] = {}, **extra: Any
 ) -> Any:
     """`params` override the task's; `extra` goes to an SVM's `fit`."""
+    train = train if entry.is_network else train.where(~train.is_dev)
     if entry.model in SVMS:
         most = landmark_budget(entry, train, settings)
         svm = make_svm(entry.model, settings.task, list(train.layers), seed=settings.seed, max_landmarks=most)
@@ -41,20 +44,18 @@ def fit_model(
             train.classes,
             layers=train.layers,
             groups=train.units,
-            weight=train.weight,
+            sample_weight=train.weight,
             kinds=train.is_background,
             **extra,
         )
     train = train.where(train.classes != "")
     if entry.is_network:
-        from ..reference import NetworkClassifier
+        from ..reference.classifier import NetworkClassifier
 
         network = NetworkClassifier(entry.architecture, entry.features, settings.network, random_state=settings.seed)
-        return network.fit(train.values, train.classes, groups=train.units, is_copy=train.is_copy)
-    rival = make_rival(entry.model, seed=settings.seed, classes=len(np.unique(train.classes)), rows=len(train.classes))
-    if entry.model in COUNTING_RIVALS:
-        rival.class_rows_ = np.unique(train.classes, return_counts=True)[1]
-    return rival.set_params(**params).fit(train.values, train.classes)
+        marks = {"is_copy": train.is_copy, "is_dev": train.is_dev}
+        return network.fit(train.values, train.classes, groups=train.units, sample_weight=train.weight, **marks)
+    return Rival(entry.model, params, seed=settings.seed).fit(train.values, train.classes, sample_weight=train.weight)
 
 
 def predict(model: Any, values: NDArray, names: Mapping[str, list[str]], **extra: Any) -> dict[str, NDArray]:
@@ -63,9 +64,6 @@ def predict(model: Any, values: NDArray, names: Mapping[str, list[str]], **extra
         return {layer: np.zeros((0, len(columns))) for layer, columns in names.items()}
     is_cascade = isinstance(model, CascadeClassifier)
     found = model.predict_layers(values, **extra) if is_cascade else {CLASS_LAYER: model.predict_proba(values)}
-    if hasattr(model, "class_rows_"):
-        balanced = found[CLASS_LAYER] / model.class_rows_
-        found[CLASS_LAYER] = balanced / balanced.sum(axis=1, keepdims=True)
     own = (model.layers_ if is_cascade else {}) | {CLASS_LAYER: list(model.classes_)}
     return {
         layer: pd.DataFrame(found.get(layer), range(len(values)), own.get(layer))

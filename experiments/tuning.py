@@ -1,40 +1,41 @@
 """`tune`: a stored study that can be resumed or shared, and the task file that it leads to."""
 
-import json
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import optuna
 import tomli_w
 from filelock import FileLock, Timeout
+from optuna.importance import FanovaImportanceEvaluator, get_param_importances
 from optuna.trial import FixedTrial, TrialState
 from sqlalchemy import URL
 from sqlalchemy.exc import SQLAlchemyError
+from threadpoolctl import threadpool_limits
 
-from ..configs.cache import fingerprint
-from ..configs.errors import VoxError, notice
-from ..configs.pages import check_page_path, files_of_page
-from ..configs.parallel import progress
 from ..configs.task import Task
-from ..configs.writing import keep_beside, note_written, replacing
+from ..corpora import roles
+from ..corpora.provenance import heard
+from ..datasets.settings import Sources
 from ..hierarchy.models import SVMS, layers_of
-from .comparison import open_corpus, record
-from .corpus import usable_layers
-from .dataset import describe
-from .provenance import heard
-from .run_folder import REPORT, STUDY, TUNED_TASK, check_free, kind_of, own_files
+from ..support.cache import fingerprint
+from ..support.errors import VoxError, notice
+from ..support.pages import check_page_path, files_of_page
+from ..support.parallel import progress, threads
+from ..support.writing import keep_beside, note_written, replacing
+from .entries import Plan, plan
+from .records import record
+from .run import Run
+from .run_folder import REPORT, STUDY, TUNED_TASK, Reporter, check_free, finish, kind_of, own_files, run_at
 from .search import FINISHED, Objective, finished, open_study, run_trial
-from .settings import Entry, Settings
 
 _LOCK = ".tune.lock"
 
 
 @contextmanager
-def study_folder(folder: Path, *, overwrite: bool, task: str) -> Iterator[None]:
+def _study_folder(folder: Path, *, overwrite: bool, task: str) -> Iterator[None]:
     """Hold the folder for one search, which may go on from an earlier one. `task` is the one that it starts from."""
     unfinished = not (folder / "run.json").exists() and any((folder / name).exists() for name in (STUDY, _LOCK))
     if not (unfinished or kind_of(folder) == "tune"):
@@ -56,30 +57,59 @@ def study_folder(folder: Path, *, overwrite: bool, task: str) -> Iterator[None]:
 
 
 def tune(
-    sources: Sequence[str],
-    entry: Entry,
-    settings: Settings,
-    folder: Path,
+    corpus: Sources,
+    output: str | Path | None = None,
     *,
-    storage: str | None,
-    fresh: bool,
-    mapper: Callable[..., Any],
-) -> dict[str, Any]:
-    """Runs until the study has `settings.trials` trials, whoever made them."""
-    if entry.model not in SVMS:
-        raise VoxError(f"tune writes a task for fit, so the model must be one of: {', '.join(SVMS)}.")
-    corpus, sets = open_corpus(sources, [entry], settings)
-    layers = usable_layers(corpus, layers_of(entry.model, settings.task))
-    data = describe(corpus, entry.features, sets[entry.features], settings, for_testing=False)
-    train = data.training_set(layers)
-    objective = Objective(entry, train, settings, mapper=mapper)
-    audio = [*corpus.rows["digest"], *corpus.noise_digests, *corpus.rows[["start", "end"]].to_numpy().tolist()]
-    labels = [train.classes, train.units, train.weight, train.layers.to_json()]
-    name = (
-        "voxcascade-"
-        + fingerprint(entry, settings.task.as_dict(), settings.seed, data.features.key, audio, *labels)[:12]
-    )
+    trials: int = 50,
+    model: str = "cascade",
+    features: str | None = None,
+    storage: str | None = None,
+    overwrite: bool = False,
+    report: Reporter | None = None,
+    **options: Any,
+) -> Run:
+    """Search each layer's settings, and write them as `task.toml`. Called again on one `output`, it resumes.
 
+    Parameters
+    ----------
+    corpus, output, model, features, overwrite, report, **options
+        As for `fit`.
+    trials : int
+        Go on until the study has this many, whoever made them.
+    storage : str, optional
+        The URL of a database that several processes share.
+
+    Returns
+    -------
+    Run
+        `run.record["search"]` has the best settings. Their score is no estimate, so it has no metrics.
+
+    Examples
+    --------
+    >>> search = tune("corpus/", "runs/search", task="emotion", trials=20)
+    >>> fit("other/", task=search.folder / "task.toml")
+    """
+    planned = plan(corpus, model, features, **options)
+    if planned.only_entry("tune").model not in SVMS or trials < 1:
+        raise VoxError(f"tune needs one trial or more, and a model that fit can take a task for: {', '.join(SVMS)}.")
+
+    def write(folder: Path) -> None:
+        held = _study_folder(folder, overwrite=overwrite, task=str(options.get("task")))
+        with held, threads(planned.settings.reading.jobs) as mapper, threadpool_limits(1, "blas"):
+            found = _search(planned, folder, trials=trials, storage=storage, fresh=overwrite, mapper=mapper)
+            finish(found, folder, name=folder.resolve().name, report=report)
+
+    return run_at(output, write)
+
+
+def _search(
+    planned: Plan, folder: Path, *, trials: int, storage: str | None, fresh: bool, mapper: Callable[..., Any]
+) -> dict[str, Any]:
+    (entry,), settings = planned.entries, planned.settings
+    data = planned.datasets(tuning=True)[entry.features]
+    train = data.training_set(data.labels(layers_of(entry.model, data.task)))
+    objective = Objective(entry, train, settings, mapper=mapper)
+    name = "voxcascade-" + fingerprint(entry, settings.seed, data.fingerprint)[:12]
     if fresh:
         _clear(folder)
     try:
@@ -89,8 +119,8 @@ def tune(
         study = open_study(storage=url, study_name=name)
         for orphan in () if storage else study.get_trials(states=[TrialState.RUNNING]):
             study.tell(orphan.number, state=TrialState.FAIL)
-        for _ in progress(range(finished(study), settings.trials), "trials"):
-            if finished(study) < settings.trials:
+        for _ in progress(range(finished(study), trials), "trials"):
+            if finished(study) < trials:
                 # Processes that share a study must not draw the same trial.
                 run_trial(
                     study, objective, number=len(study.get_trials(deepcopy=False)) if storage else finished(study)
@@ -100,11 +130,14 @@ def tune(
         raise VoxError(f"{'--storage' if storage else folder / STUDY}: the study cannot be used: {cause}") from error
 
     params = objective.params(FixedTrial(study.best_params))
-    _write_task(settings.task, params, heard(corpus.rows, tuned=settings.task.tuned), folder / TUNED_TASK)
-    corpus.protocol = f"{objective.folds.max() + 1} inner folds, disjoint by speaker or recording"
-    corpus.withheld = "the best of many trials flatters itself. For an estimate, run compare --trials N."
-    search = {"trials": finished(study), "best": study.best_params, **entry._asdict(), **_history(study)}
-    return record("tune", corpus, [], settings, folder, [entry.features]) | {"search": search}
+    seen = heard(data.rows[data.rows["role"] != roles.TEST], tuned=data.task.tuned)
+    _write_task(data.task, params, seen, folder / TUNED_TASK)
+    inner = f"{objective.folds.max() + 1} inner folds, disjoint by {data.summary(data.rows)['unit']}"
+    return record("tune", data, [], settings, folder, [entry.features]) | {
+        "protocol": "trained on the train rows, tuned on the dev rows" if train.is_dev.any() else inner,
+        "withheld": "the best of many trials flatters itself. For an estimate, run compare --trials N.",
+        "search": {"trials": finished(study), "best": study.best_params, **entry._asdict(), **_history(study)},
+    }
 
 
 def _clear(folder: Path) -> None:
@@ -134,12 +167,10 @@ def _write_task(task: Task, params: dict[str, Any], seen: dict[str, list[str]], 
 
 
 def _history(study: optuna.Study) -> dict[str, Any]:
-    """Each trial's loss, and the share of the first step's variance that each setting explains alone."""
+    """Each trial's loss, and each setting's importance as Optuna estimates it from the trials that were not pruned."""
     trials = study.get_trials(deepcopy=False, states=FINISHED)
-    losses = np.array([trial.intermediate_values[0] for trial in trials])
-    importance = {}
-    for name in study.best_params:
-        group = np.unique([json.dumps(trial.params[name]) for trial in trials], return_inverse=True)[1]
-        importance[name] = (np.bincount(group, losses) / np.bincount(group))[group].var() / (losses.var() or 1)
     history = [trial.value if trial.state == TrialState.COMPLETE else None for trial in trials]
+    importance = dict.fromkeys(study.best_params, 0.0)
+    if len(set(history) - {None}) > 1:
+        importance |= get_param_importances(study, evaluator=FanovaImportanceEvaluator(seed=0))
     return {"history": history, "importance": importance}

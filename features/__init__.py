@@ -1,4 +1,4 @@
-"""The front end, the other feature sets, and cached extraction."""
+"""One window to a vector: the front end, and the other feature sets."""
 
 import lazy_loader
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .graph import FLOAT, concat
+from ..support.graph import FLOAT, concat
 from .spectra import smooth
 from .statistics import SERIES, STATISTICS, Block, series_statistics
 from .tracks import Tracks, keep_frames

@@ -10,12 +10,12 @@ from skl2onnx.common.data_types import FloatTensorType
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
-from ..configs.errors import VoxError
-from ..configs.limits import MAX_CLIP_S
-from ..configs.parallel import run_all
-from ..corpora.audio import as_waveform
+from ..audio.decoding import as_waveform
+from ..support.errors import VoxError
+from ..support.graph import FLOAT, add_to_container, placeholder
+from ..support.limits import MAX_CLIP_S
+from ..support.parallel import run_all
 from . import frontend
-from .graph import add_to_container, placeholder
 from .sets import GRAPH_SETS, vector_features
 
 
@@ -78,7 +78,7 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
     options = frontend.Options(
         extractor.features, extractor.absolute_level, extractor.subtract_noise, extractor.silence_db
     )
-    outputs = {operator.outputs[0].full_name: frontend.describe_batch(audio, options)}
+    outputs = {operator.outputs[0].full_name: frontend.describe_batch(audio.to(FLOAT), options)}
     add_to_container(
         container, scope.get_unique_variable_name("front_end"), {operator.inputs[0].full_name: audio}, outputs
     )

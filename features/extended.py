@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from ..support.graph import FLOAT, INT, Tensor, concat, op
 from . import pitch
-from .graph import FLOAT, INT, Tensor, concat, op
 from .spectra import decibels, smooth
 from .statistics import STATISTICS, Block, series_statistics
 from .tracks import FLOOR, MEL_BANDS, Tracks, cepstrum, keep_frames, mel_filters

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .graph import FLOAT, INT, Tensor, concat, op
+from ..support.graph import FLOAT, INT, Tensor, concat, op
 from .spectra import BIN_HZ, sinusoids, vertex
 
 ORDER = 10

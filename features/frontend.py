@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..corpora.audio import as_waveform
+from ..audio.decoding import as_waveform
+from ..support.graph import BOOL, FLOAT, INT, Port, Tensor, concat, for_each_row, placeholder, to_model
+from ..support.runtime import open_session
 from .classic import SOUND_TRACKS, VOICE_TRACKS, classic
 from .extended import extended
-from .graph import BOOL, FLOAT, INT, Port, Tensor, concat, for_each_row, placeholder, to_model
-from .runtime import open_session
 from .spectra import HOP, SAMPLE_RATE
 from .tracks import Tracks, cepstrum
 

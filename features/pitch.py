@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .graph import FLOAT, Tensor, concat, constant, op
+from ..support.graph import FLOAT, Tensor, concat, constant, op
 from .spectra import HOP, SAMPLE_RATE, decibels, half_hann, high_pass, sinusoids, smooth, vertex
 
 DECIMATION = 4

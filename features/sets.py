@@ -2,8 +2,9 @@
 
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cache, cached_property
 from importlib.metadata import version
 from typing import Any, Protocol
@@ -11,14 +12,16 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from ..configs.cache import fingerprint
-from ..configs.errors import VoxError, import_extra, listed
-from .runtime import open_session
+from ..support.cache import fingerprint
+from ..support.errors import VoxError, import_extra, listed
+from ..support.runtime import open_session
 
 FRONT_END_VERSION = 1
 """Raise it whenever a value of our own sets changes: stored tables and classifiers are checked against it."""
 GRAPH_SETS = ("classic", "extended")
 SMILE_SETS = {"egemaps": "eGeMAPSv02", "compare": "ComParE_2016", "emobase": "emobase", "is09": "IS09"}
+COLUMNS_PREFIX = "columns:"
+"""Before a shell pattern: those columns of the manifest are the features."""
 SMILE_TERMS = (
     "openSMILE features were used. Its licence forbids using them, or models made with them, "
     "in a product without a commercial licence from audEERING."
@@ -81,6 +84,31 @@ def _smile(name: str) -> Any:
         return opensmile.Smile(opensmile.FeatureSet[SMILE_SETS[name]])
 
 
+@dataclass(frozen=True)
+class ColumnFeatures:
+    """The user's own features, which come with the rows."""
+
+    name: str
+    rate = 16_000
+
+    @property
+    def key(self) -> str:
+        return self.name
+
+    def __call__(self, window: NDArray) -> NDArray:
+        raise VoxError(f"the features {self.name} come from a table, so they cannot be computed from audio.")
+
+
+def matching_columns(name: str, columns: Iterable[str]) -> list[str]:
+    """In name order, so that the order in a table does not matter."""
+    pattern = name.removeprefix(COLUMNS_PREFIX).casefold()
+    return sorted(column for column in columns if fnmatchcase(column.casefold(), pattern))
+
+
+def feature_names(name: str) -> list[str]:
+    return list(vector_features(name, {}).groups)
+
+
 def vector_features(name: str, front_end: Mapping[str, Any]) -> GraphFeatures | SmileFeatures:
     """A feature set by name, with a task's `[front_end]` settings."""
     if name in SMILE_SETS:
@@ -95,9 +123,11 @@ def vector_features(name: str, front_end: Mapping[str, Any]) -> GraphFeatures | 
 
 
 def feature_set(name: str, front_end: Mapping[str, Any], *, seconds: float | None) -> FeatureSet:
-    """A vector set or a spectrogram."""
+    """A vector set, a spectrogram, or the user's columns."""
     from .spectrograms import KINDS, Spectrogram
 
+    if name.startswith(COLUMNS_PREFIX):
+        return ColumnFeatures(name)
     if name in KINDS:
         return Spectrogram(name, seconds or 3.0, front_end.get("loudness_lufs"))
     return vector_features(name, front_end)

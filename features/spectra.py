@@ -6,7 +6,7 @@ Arrays are (values, frames): onnxruntime slices, reverses and sums quickly along
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .graph import FLOAT, Tensor, concat, constant, op, vector
+from ..support.graph import FLOAT, Tensor, concat, constant, op, vector
 
 SAMPLE_RATE = 16_000
 HOP = 160

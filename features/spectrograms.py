@@ -8,7 +8,7 @@ from importlib.metadata import version
 import numpy as np
 from numpy.typing import NDArray
 
-from ..configs.cache import fingerprint
+from ..support.cache import fingerprint
 
 THESIS_KINDS = ("mel", "cqt", "chroma", "mfcc", "stft")
 SCALES: dict[str, Callable[[NDArray], NDArray]] = {

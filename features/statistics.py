@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .graph import DOUBLE, FLOAT, INT, Tensor, concat, op, sort
+from ..support.graph import DOUBLE, FLOAT, INT, Tensor, concat, op, sort
 
 SERIES = ("track", "maxima", "minima")
 STATISTICS = ("min", "max", "range", "mean", "median", "q1", "q3", "iqr", "variance", "mean_abs_diff")

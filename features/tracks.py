@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from ..support.graph import FLOAT, Tensor, constant, op, sort
 from . import spectra
 from .formants import autocorrelation, formants_hz
-from .graph import FLOAT, Tensor, constant, op, sort
 from .pitch import LOWEST_HZ, Pitch, low_band_power, track_pitch
 from .spectra import BIN_HZ, decibels, high_pass
 

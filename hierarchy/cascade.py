@@ -11,9 +11,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..configs.errors import VoxError, listed
 from ..corpora.folds import deal
-from .centring import centre
+from .centring import Centred, centre
+from .encoding import columns_for, combined_codes, encode
 from .landmarks import STEP, choose_landmarks, squared_distances, usual_distance
 from .parameters import check_parameters
 from .svm import BLOCK_ROWS, Examples, NormalEquations, kernel_matrix, relevance
@@ -27,33 +27,35 @@ Memo = Callable[[Hashable, Callable[[], Any]], Any]
 """Gives the value stored under a key, or computes it. One memo serves one training set."""
 
 
-def combined_codes(*columns: NDArray) -> NDArray:
-    """One number for each combination of the columns' values, in their order."""
-    return np.unique(np.column_stack(columns), axis=0, return_inverse=True)[1]
-
-
 class CascadeClassifier(ClassifierMixin, BaseEstimator):
     """Calibrated SVMs in a tree, their probabilities multiplied from the root down.
 
-    `fit(X, y, layers={"gender": ..., "excitement": ...}, groups=speakers)` grows the tree from the
-    columns of `layers`, root first, with `y` last. Without `layers` it is one flat SVM.
+    `fit` grows the tree from the columns of `layers`, root first, with `y` last. Without them it is one flat SVM.
 
+    Parameters
+    ----------
     C, kernel, gamma, weighting
         Each node's regularisation; "rbf" or "linear"; the kernel's scale, per feature; and the power
         of a feature's relevance to the node by which it is weighted (0 weighs all alike).
-    layer_params
+    layer_params : dict, optional
         Those four for single layers, such as `{"gender": {"C": 1}}`. The last layer is "class".
-    context, share
-        The layer that says who speaks rather than what is heard. Below it, features lose the
-        offset of each of its values, and each value's models count the others' rows at the weight `share`.
-    routing
-        "soft" multiplies probabilities; "hard" follows only the likeliest branch.
-    blend
+    context : str
+        The layer that says who speaks rather than what is heard. Below it, features lose each value's offset.
+    share : float from 0 to 1
+        The weight at which each context's models count the other contexts' rows.
+    routing : "soft" or "hard"
+        Multiply probabilities, or follow only the likeliest branch.
+    blend : float from 0 to 1
         The weight of a flat SVM averaged in.
-    max_landmarks
+    max_landmarks : int or None
         Bounds the model's size and training time; None keeps every row.
-    silent_class
+    silent_class : optional
         The class of an all-zero row, which is what the front end makes of silence.
+    random_state : int
+
+    Examples
+    --------
+    >>> CascadeClassifier().fit(X, y, layers={"gender": genders}, groups=speakers).predict_proba(X)
     """
 
     def __init__(
@@ -89,78 +91,86 @@ class CascadeClassifier(ClassifierMixin, BaseEstimator):
         self,
         X: ArrayLike,
         y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
         *,
         layers: Mapping[str, ArrayLike] | pd.DataFrame | None = None,
         groups: ArrayLike | None = None,
-        weight: ArrayLike | None = None,
         kinds: ArrayLike | None = None,
         memo: Memo = lambda key, compute: compute(),
     ) -> Self:
-        """A layer's label may be None, and a class "": the row then trains the other layers.
+        """Grow the tree and train its nodes.
 
-        Calibration never splits one of `groups`. `kinds` are finer labels within a class, such as
-        speech and background noise, which each node scores apart and adds up.
+        Parameters
+        ----------
+        X : array of shape (rows, features)
+        y : array of shape (rows,)
+            The classes. A row whose class is "" trains only the layers.
+        sample_weight : array of shape (rows,), optional
+            Within each class; the classes always weigh the same.
+        layers : DataFrame, or dict of arrays of shape (rows,), optional
+            Each layer's labels, root first. A row whose label is None trains the other layers.
+        groups : array of shape (rows,), optional
+            Speakers. Calibration never splits one.
+        kinds : array of shape (rows,), optional
+            Finer labels within a class, such as speech and noise, which each node scores apart and adds up.
+        memo : callable, optional
+            Lets a search reuse work between fits on the same rows.
         """
         features, names = validate_data(self, X, y, dtype=np.float32)
         check_classification_targets(names)
-        layers = {} if layers is None else layers
-        check_parameters(self.get_params(), [*map(str, layers), CLASS_LAYER])
-        self.classes_ = np.unique(names[names != ""])
-        classes = np.where(names != "", np.searchsorted(self.classes_, names), UNKNOWN)
-        if len(self.classes_) < 2:
-            raise VoxError(f"training needs two classes, but there is only one class: {listed(self.classes_)}.")
-        labels, self.layers_ = {}, {}
-        for name, column in layers.items():
-            codes, values = pd.factorize(np.asarray(column, object), sort=True)
-            if len(values):
-                labels[str(name)], self.layers_[str(name)] = codes, values.tolist()
-        labels[CLASS_LAYER] = classes
-        group = np.arange(len(classes)) if groups is None else np.unique(groups, return_inverse=True)[1]
-        # Calibrating under equal class weights makes the product of the nodes balanced too.
-        weight = np.ones(len(classes)) if weight is None else np.asarray(weight, float)
-        mass = np.bincount(classes[classes != UNKNOWN], weight[classes != UNKNOWN])
-        weight = weight * np.append(mass.mean() / mass, 1)[classes]
-        kind = np.unique(np.zeros(len(classes)) if kinds is None else kinds, return_inverse=True)[1]
+        columns = columns_for(layers, len(names), like=(y, X, groups))
+        check_parameters(self.get_params(), [*columns, CLASS_LAYER])
+        rows = memo("rows", lambda: encode(features, names, columns, groups, sample_weight, kinds))
+        self.classes_, self.layers_ = rows.classes, rows.layers
+        features, labels, group, weight = rows.features, dict(rows.labels), rows.group, rows.weight
+        classes = labels[CLASS_LAYER]
 
         self.mean_, self.scale_ = memo("scaling", lambda: _scaling(features))
         standard = memo("standard", lambda: self._standardise(features))
+        above = list(labels)[: list(labels).index(self.context)] if self.context in labels else []
         context = labels.pop(self.context) if self.context in labels else np.zeros(len(classes), int)
         self.inner_folds_ = memo(
             "folds", lambda: deal(group, combined_codes(classes, context), folds=INNER_FOLDS, seed=self.random_state)
         )
-        self.centres_, source, contexts, centred = memo(
-            "centred", lambda: centre(standard, context, classes, group, weight)
-        )
-        spread = weight[source] / np.bincount(source)[source]
-        # Added noise is scattered so widely that, measured by it, nothing would seem new.
-        usual = kind[source] == np.bincount(kind, weight).argmax()
-        self.landmarks_, self.usual_distance_ = memo(
-            "landmarks", lambda: self._place(centred, spread, group[source], np.flatnonzero(usual))
-        )
-
         self.tree_, self.router_ = Tree(), {}
         claims = self.tree_.grow(labels, weight=1 - self.blend)
+        context = self.tree_.place_context(str(self.context), context, above, claims)
         if self.blend:
             claims += self.tree_.grow({CLASS_LAYER: classes}, weight=self.blend)
+            self.tree_.nodes[-1].in_context = not above
+        centred = memo("centred", lambda: centre(standard, context, classes, group, weight))
+        plain = Centred(centred.centres[:1], np.arange(len(classes)), 0 * classes, standard)
+        self.centres_ = centred.centres
+        # Added noise is scattered so widely that, measured by it, nothing would seem new.
+        usual = np.flatnonzero(rows.kind[centred.source] == np.bincount(rows.kind, weight).argmax())
+        self.landmarks_, self.usual_distance_ = memo(
+            "landmarks", lambda: self._place(centred.features, centred.spread(weight), group[centred.source], usual)
+        )
+
+        def examples(under: Centred, claim: NDArray, target: NDArray) -> Examples:
+            own = np.flatnonzero(claim[under.source])
+            source = under.source[own]
+            return Examples(
+                features=under.features,
+                rows=own,
+                target=np.unique(target[source], return_inverse=True)[1],
+                weight=under.spread(claim * weight)[own],
+                context=under.context[own],
+                fold=self.inner_folds_[source],
+                group=group[source],
+            )
+
         # A branch such as "excited" is several clusters, so its classes are scored apart and added up.
-        detail = ((classes + 1) * (kind.max() + 1) + kind) * (self.routing == "soft")
+        cluster = combined_codes(classes, rows.kind) if self.routing == "soft" else 0 * classes
         self.machines_ = []
         for index, (node, claim) in enumerate(zip(self.tree_.nodes, claims, strict=True)):
-            rows = np.flatnonzero(claim[source])
-            branch = np.searchsorted(node.branches, labels[node.layer][source[rows]])
-            outputs, target = np.unique(branch * (detail.max() + 1) + detail[source[rows]], return_inverse=True)
-            fold, who = self.inner_folds_[source[rows]], group[source[rows]]
-            examples = Examples(centred, rows, target, (claim[source] * spread)[rows], contexts[rows], fold, who)
-            machine = self._train(node.layer, index, examples, len(self.centres_), memo)
-            self.machines_.append(machine | {"branch": outputs // (detail.max() + 1)})
+            under, clusters = centred if node.in_context else plain, cluster.max() + 1
+            output = np.searchsorted(node.branches, labels[node.layer]) * clusters + cluster
+            machine = self._train(node.layer, index, examples(under, claim, output), len(under.centres), memo)
+            self.machines_.append(machine | {"branch": np.unique(output[claim > 0]) // clusters})
         if len(self.centres_) > 1:
-            rows = np.flatnonzero(context != UNKNOWN)
-            examples = Examples(
-                standard, rows, context[rows], weight[rows], 0 * rows, self.inner_folds_[rows], group[rows]
-            )
-            self.router_ = self._train(str(self.context), -1, examples, 1, memo)
+            self.router_ = self._train(str(self.context), -1, examples(plain, context != UNKNOWN, context), 1, memo)
             self.router_["branch"] = np.arange(len(self.centres_))
-            self.tree_.context = Node(str(self.context), {}, list(range(len(self.centres_))), len(rows))
         return self
 
     def _place(self, centred: NDArray, weight: NDArray, group: NDArray, usual: NDArray) -> tuple[NDArray, float]:
@@ -232,11 +242,12 @@ class CascadeClassifier(ClassifierMixin, BaseEstimator):
             return p
 
         ones = np.ones((len(features), 1))
-        p_context = decide(self.tree_.context, self.router_, standard, 0) if self.tree_.context else ones
+        p_context = decide(self.tree_.contexts[0], self.router_, standard, 0) if self.router_ else ones
         leaves = np.zeros((len(features), len(self.tree_.leaves)))
         for context, own in enumerate(self.centres_):
             pairs = zip(self.tree_.nodes, self.machines_, strict=True)
-            decisions = np.hstack([*(decide(*pair, standard - own, context) for pair in pairs), ones])
+            by_node = [decide(node, machine, standard - own * node.in_context, context) for node, machine in pairs]
+            decisions = np.hstack([*by_node, ones])
             leaves += p_context[:, [context]] * decisions[:, self.tree_.routes()].prod(axis=2)
         outputs = {
             name: p_context if name == self.context else leaves @ self.tree_.totals(name, len(values))
@@ -256,7 +267,7 @@ class CascadeClassifier(ClassifierMixin, BaseEstimator):
                 "branches": [names[node.layer][code] for code in node.branches],
                 "rows": node.rows,
             }
-            for node in ([self.tree_.context] if self.tree_.context else []) + self.tree_.nodes
+            for node in self.tree_.in_order()
         ]
 
     def novelty(self, X: ArrayLike) -> NDArray:

@@ -20,6 +20,10 @@ class Centred(NamedTuple):
     context: NDArray
     features: NDArray
 
+    def spread(self, weight: NDArray) -> NDArray:
+        """Each source row's weight, shared among its places here."""
+        return weight[self.source] / np.bincount(self.source)[self.source]
+
 
 def centre(standard: NDArray, context: NDArray, classes: NDArray, group: NDArray, weight: NDArray) -> Centred:
     count = context.max() + 1

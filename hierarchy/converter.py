@@ -9,7 +9,7 @@ import numpy as np
 from skl2onnx import get_model_alias, update_registered_converter
 from skl2onnx.common.data_types import FloatTensorType, guess_data_type
 
-from ..features.graph import DOUBLE, FLOAT, Tensor, add_to_container, concat, constant, op, placeholder
+from ..support.graph import DOUBLE, FLOAT, Tensor, add_to_container, concat, constant, op, placeholder
 from .cascade import Z_LIMIT, CascadeClassifier
 from .landmarks import STEP
 from .tree import CLASS_LAYER
@@ -54,12 +54,18 @@ def _outputs(model: CascadeClassifier, features: Tensor) -> list[Tensor]:
     hard, contexts = model.routing == "hard", {"contexts": len(model.centres_)}
     standard = op("Unsqueeze", ((features - model.mean_) / model.scale_).clip(-Z_LIMIT, Z_LIMIT), [0]).to(DOUBLE)
     centred, plain = standard - _wide(model.centres_[:, None]), {"kernel": "rbf", "metric": np.ones(len(model.mean_))}
-    queries = [(centred, machine | contexts) for machine in (plain, *model.machines_)]
+    queries = [(centred, plain | contexts)]
+    for node, machine in zip(model.tree_.nodes, model.machines_, strict=True):
+        queries.append((centred, machine | contexts) if node.in_context else (standard, machine | {"contexts": 1}))
     queries += [(standard, model.router_ | {"contexts": 1})] if model.router_ else []
     closeness, *values = _kernels(queries, _wide(constant(model.landmarks_).to(FLOAT) * STEP))
     decisions = [
         _decide(own, machine, hard=hard and node.layer != CLASS_LAYER)
         for own, node, machine in zip(values, model.tree_.nodes, model.machines_, strict=False)
+    ]
+    decisions = [
+        p if node.in_context else concat([p] * len(model.centres_))
+        for p, node in zip(decisions, model.tree_.nodes, strict=True)
     ]
     side_by_side = op("Pad", concat(decisions, axis=2), [0, 0, 0, 0, 0, 1], 1.0)
     leaves = functools.reduce(operators.mul, [side_by_side.take(step, axis=2) for step in model.tree_.routes().T])
@@ -100,7 +106,7 @@ def _parse(scope: Any, model: CascadeClassifier, inputs: Any, custom_parsers: An
 def _convert(scope: Any, operator: Any, container: Any) -> None:
     features = placeholder()
     names = [output.full_name for output in operator.outputs]
-    outputs = dict(zip(names, _outputs(operator.raw_operator, features), strict=True))
+    outputs = dict(zip(names, _outputs(operator.raw_operator, features.to(FLOAT)), strict=True))
     add_to_container(
         container, scope.get_unique_variable_name("cascade"), {operator.inputs[0].full_name: features}, outputs
     )

@@ -1,10 +1,7 @@
-"""The models that work on feature vectors, by name."""
+"""The SVMs, by name."""
 
 from collections.abc import Collection
 from typing import Any, NamedTuple
-
-import numpy as np
-from sklearn.base import BaseEstimator
 
 from ..configs.task import Layer, Task
 from .cascade import CascadeClassifier
@@ -25,9 +22,6 @@ SVMS = {
     "linear": Recipe("none", {"kernel": "linear"}),
     "per-gender": Recipe("gender", {"routing": "hard", "share": 0.0}),
 }
-RIVALS = ("knn", "bayes", "forest", "majority")
-COUNTING_RIVALS = ("knn", "forest")
-"""Their probabilities are shares of training rows, so they are divided by each class's base rate."""
 OTHER_NAMES = {"rbf": "flat", "naive-bayes": "bayes", "random-forest": "forest"}
 
 
@@ -59,21 +53,3 @@ def make_svm(name: str, task: Task, layers: Collection[str], *, seed: int, max_l
         "random_state": seed,
     }
     return CascadeClassifier(**settings | fixed)
-
-
-def make_rival(name: str, *, seed: int, classes: int, rows: int) -> BaseEstimator:
-    """Plain scikit-learn, with equal class priors where the learner takes any."""
-    from sklearn.dummy import DummyClassifier
-    from sklearn.ensemble import RandomForestClassifier
-    from sklearn.naive_bayes import GaussianNB
-    from sklearn.neighbors import KNeighborsClassifier
-    from sklearn.pipeline import Pipeline
-    from sklearn.preprocessing import StandardScaler
-
-    learners = {
-        "knn": KNeighborsClassifier(min(9, rows)),
-        "bayes": GaussianNB(priors=np.full(classes, 1 / classes), var_smoothing=1e-2),
-        "forest": RandomForestClassifier(150, min_samples_leaf=2, random_state=seed),
-        "majority": DummyClassifier(),
-    }
-    return Pipeline([("scale", StandardScaler()), ("learn", learners[name])])

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from numbers import Integral, Real
 from typing import Any
 
-from ..configs.errors import VoxError, listed
+from ..support.errors import VoxError, listed
 
 PER_LAYER = ("C", "kernel", "gamma", "weighting")
 

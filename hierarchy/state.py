@@ -39,11 +39,12 @@ def load_state(folder: Path) -> CascadeClassifier:
     model.classes_, model.layers_ = np.array(described["classes"]), described["layers"]
     model.n_features_in_, model.usual_distance_ = len(model.mean_), described["usual_distance"]
     tree = described["tree"]
-    context = tree["context"] and Node(**tree["context"])
-    model.tree_ = Tree([Node(**node) for node in tree["nodes"]], [Leaf(**leaf) for leaf in tree["leaves"]], context)
+    # Format 1 has one context at most, always at the root.
+    contexts = [Node(**node) for node in tree.get("contexts", [tree.get("context")]) if node]
+    model.tree_ = Tree([Node(**node) for node in tree["nodes"]], [Leaf(**leaf) for leaf in tree["leaves"]], contexts)
     model.machines_ = [
         {"kernel": kernel} | {name: arrays[f"{name}{index}"] for name in _MACHINE_ARRAYS}
         for index, kernel in enumerate(described["kernels"])
     ]
-    model.router_ = model.machines_.pop() if context else {}
+    model.router_ = model.machines_.pop() if contexts else {}
     return model

@@ -1,6 +1,6 @@
 """The shape of a cascade, grown from the labels that its training rows carry."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -18,6 +18,8 @@ class Node:
     path: dict[str, int]
     branches: list[int]
     rows: int
+    in_context: bool = True
+    """Whether it stands below the context layer, where there is one."""
 
 
 @dataclass
@@ -34,8 +36,8 @@ class Leaf:
 class Tree:
     nodes: list[Node] = field(default_factory=list)
     leaves: list[Leaf] = field(default_factory=list)
-    context: Node | None = None
-    """A decision above the root, such as gender, under each of whose branches the whole tree stands."""
+    contexts: list[Node] = field(default_factory=list)
+    """Where the context layer, such as gender, is decided. The same nodes stand under each of its branches."""
 
     def grow(self, labels: Mapping[str, NDArray], *, weight: float = 1.0) -> list[NDArray]:
         """Add a root for these layers, the class last. Gives each new node's claim, 0 to 1, on each row."""
@@ -72,6 +74,41 @@ class Tree:
 
         descend(list(labels), np.ones(len(classes)), Leaf([], {}, weight))
         return claims
+
+    def place_context(self, layer: str, codes: NDArray, above: Sequence[str], claims: Sequence[NDArray]) -> NDArray:
+        """Stand that layer below those `above`, wherever rows have its labels and something is left to decide.
+
+        Gives `codes`, unknown for the rows that are elsewhere.
+        """
+        values, under = np.unique(codes[codes != UNKNOWN]), np.zeros(len(codes), bool)
+        if len(values) < 2:
+            return codes
+        places: dict[tuple[tuple[str, int], ...], list[int]] = {}
+        for index, node in enumerate(self.nodes):
+            node.in_context = False
+            if node.layer not in above:
+                places.setdefault(tuple(step for step in node.path.items() if step[0] in above), []).append(index)
+        for path, below in places.items():
+            own = np.any([claims[index] > 0 for index in below], axis=0) & (codes != UNKNOWN)
+            if len(np.unique(codes[own])) == len(values):
+                self.contexts.append(Node(layer, dict(path), values.tolist(), int(own.sum())))
+                under |= own
+                for index in below:
+                    self.nodes[index].in_context = True
+        if not self.contexts:  # it guides nothing, but is still an answer
+            self.contexts.append(Node(layer, {}, values.tolist(), int((codes != UNKNOWN).sum())))
+        # Rows that have no other label still teach this layer.
+        elsewhere = np.any([claim > 0 for claim in claims], axis=0) & ~under
+        return np.where(elsewhere, UNKNOWN, codes) if above and under.any() else codes
+
+    def in_order(self) -> list[Node]:
+        """Every decision, each context just before the first node below it."""
+        ordered, waiting = [], list(self.contexts)
+        for node in self.nodes:
+            due = [each for each in waiting if node.in_context and each.path.items() <= node.path.items()]
+            ordered += [*due, node]
+            waiting = [each for each in waiting if each not in due]
+        return ordered + waiting
 
     def routes(self) -> NDArray:
         """(leaves, depth) columns of all nodes' probabilities side by side, followed by a column of ones."""

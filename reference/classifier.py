@@ -5,7 +5,7 @@ import logging
 import time
 import warnings
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import onnx
@@ -13,10 +13,10 @@ import torch
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from ..configs.cache import cached, file_fingerprint, fingerprint
-from ..configs.errors import VoxError
 from ..corpora.folds import deal
-from ..features.graph import OPSET
+from ..support.cache import cached, file_fingerprint, fingerprint
+from ..support.errors import VoxError
+from ..support.graph import OPSET
 from .catalogue import Training
 from .networks import Network
 from .training import probabilities, train
@@ -43,19 +43,24 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         self.training = training
         self.random_state = random_state
 
-    def fit(self, X: NDArray, y: NDArray, *, groups: NDArray, is_copy: NDArray | None = None) -> Self:
+    def fit(
+        self, X: NDArray, y: NDArray, *, groups: NDArray, sample_weight: NDArray, is_copy: NDArray, is_dev: NDArray
+    ) -> Self:
         """The weights are cached by what made them, so a run that was killed keeps its finished folds."""
         self.classes_, classes = np.unique(y, return_inverse=True)
         self.shape_ = X.shape[1:]
-        copies = np.zeros(len(classes), bool) if is_copy is None else is_copy
         pretrained = self.training.starts_pretrained(self.kind)
 
         def learn() -> dict[str, NDArray]:
             torch.manual_seed(self.random_state)
             started, network = time.perf_counter(), self._network(pretrained=pretrained)
-            validation = validation_rows(groups, classes, seed=self.random_state)
-            options = {"epochs": self.training.epochs, "seed": self.random_state}
-            epoch = train(network, X, classes, validation=validation, is_copy=copies, pretrained=pretrained, **options)
+            validation = is_dev if is_dev.any() else validation_rows(groups, classes, seed=self.random_state)
+            options: dict[str, Any] = {
+                "epochs": self.training.epochs,
+                "seed": self.random_state,
+                "pretrained": pretrained,
+            }
+            epoch = train(network, X, classes, validation=validation, is_copy=is_copy, weight=sample_weight, **options)
             return _arrays(network) | {"seconds": np.array(time.perf_counter() - started), "epoch": np.array(epoch)}
 
         start = self.training.weights and file_fingerprint(Path(self.training.weights))
@@ -68,7 +73,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
             self.random_state,
             torch.__version__,
         ]
-        state = cached(fingerprint(recipe, X, classes, groups, copies), learn)
+        state = cached(fingerprint(recipe, X, classes, groups, sample_weight, is_copy, is_dev), learn)
         self.seconds_, self.epoch_ = float(state.pop("seconds")), int(state.pop("epoch"))
         return self._restore(state)
 

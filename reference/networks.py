@@ -11,8 +11,8 @@ import torchvision
 from matplotlib import colormaps
 from torch import Tensor, nn
 
-from ..configs.errors import VoxError
 from ..features.spectrograms import COLOURS, CROWD_ROWS, SCALES
+from ..support.errors import VoxError
 from .catalogue import ARCHITECTURES, Training
 
 THESIS_SIDE = 254

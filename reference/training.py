@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..configs.parallel import progress
+from ..support.parallel import progress
 from .networks import Network
 
 BATCH = 32
@@ -44,13 +44,15 @@ def train(
     *,
     validation: NDArray,
     is_copy: NDArray,
+    weight: NDArray,
     epochs: int,
     pretrained: bool,
     seed: int,
 ) -> int:
     """Leaves the best epoch's weights in `network`, and gives that epoch.
 
-    An epoch is as many windows as there are originals; where there are altered copies, half are those.
+    An epoch is as many windows as there are originals; where there are altered copies, half are those, each drawn by
+    its `weight`.
     """
     rng = np.random.default_rng(seed)
     learnt, checked = np.flatnonzero(~validation), rng.permutation(np.flatnonzero(validation))
@@ -58,8 +60,14 @@ def train(
     checked = np.concatenate([checked[is_copy[checked] == kind][: MOST_VALIDATED // 2] for kind in (False, True)])
     sample = torch.tensor(values[rng.permutation(learnt)[:500]]).float()
     network.mean[:, 0], network.deviation[:, 0] = sample.mean(dim=(0, 2)), sample.std(dim=(0, 2)) + 1e-3
-    counts = np.bincount(classes[learnt], minlength=classes.max() + 1)
-    weight = torch.tensor(counts.mean() / np.maximum(counts, 1), dtype=torch.float32, device=DEVICE)
+    counts = np.bincount(classes[learnt], weight[learnt], classes.max() + 1)
+    balance = torch.tensor(counts.mean() / np.maximum(counts, 1e-9), dtype=torch.float32, device=DEVICE)
+
+    def draw(among: NDArray) -> NDArray:
+        """Each in turn where all weigh the same."""
+        if len(among) == len(originals) and not np.ptp(weight[among]):
+            return rng.permutation(among)
+        return rng.choice(among, len(originals), p=weight[among] / weight[among].sum())
 
     network.to(DEVICE, memory_format=torch.channels_last)  # type: ignore[call-overload]
     # Without batch normalisation, VGG and AlexNet diverge at the others' rate.
@@ -71,9 +79,9 @@ def train(
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rates, total_steps=epochs * steps + 10, pct_start=0.15)
     best_loss, best_epoch, best_state = np.inf, 0, network.state_dict()
     for epoch in progress(range(1, epochs + 1), "epochs"):
-        order = rng.permutation(originals)
+        order = draw(originals)
         if len(copies):
-            order = np.where(rng.random(len(order)) < 0.5, order, rng.choice(copies, len(order)))
+            order = np.where(rng.random(len(order)) < 0.5, order, draw(copies))
         network.train()
         for batch in np.array_split(order, steps):
             image = _mask(network.image(torch.tensor(values[batch], device=DEVICE).float()), rng)
@@ -81,7 +89,7 @@ def train(
                 logits = network.classify(image)
             target = torch.tensor(classes[batch], device=DEVICE)
             optimiser.zero_grad()
-            torch.nn.functional.cross_entropy(logits.float(), target, weight).backward()
+            torch.nn.functional.cross_entropy(logits.float(), target, balance).backward()
             optimiser.step()
             schedule.step()
         truth = classes[checked]

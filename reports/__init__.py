@@ -1,5 +1,1 @@
-"""A run folder to one HTML file."""
-
-import lazy_loader
-
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+"""Results as text, tables, figures and pages."""

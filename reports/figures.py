@@ -17,8 +17,8 @@ from matplotlib.rcsetup import cycler
 from matplotlib.ticker import NullLocator
 from sklearn.metrics import precision_recall_curve, roc_curve
 
-from ..configs.text import printable
-from ..experiments.metrics import reliability
+from ..scoring.metrics import reliability
+from ..support.text import printable
 from .tables import Record, name_of
 
 COLOURS = ["#0b62a4", "#d95f02", "#1b9e77", "#b03a8c", "#6a5acd", "#8c6d31", "#56b4e9", "#555555"]

@@ -10,15 +10,16 @@ import numpy as np
 import pandas as pd
 import soundfile
 
-from ..configs.errors import VoxError, notice
-from ..configs.pages import check_page_path, files_of_page, folder_beside
-from ..configs.writing import keep_beside, note_written, replacing
-from ..corpora.audio import AudioError, read_audio
-from ..experiments.run_folder import Run, to_json
+from ..audio.decoding import AudioError, read_audio
+from ..experiments.run import Run, caveats
+from ..experiments.run_folder import to_json
+from ..support.errors import VoxError, notice
+from ..support.pages import check_page_path, files_of_page, folder_beside
+from ..support.writing import keep_beside, note_written, replacing
 from . import figures
 from .tables import Record, Table, confusion_table, model_table, name_of, percent, run_tables
 from .templates import render
-from .text import answer, caveats, ranked
+from .text import answer, ranked
 
 MISTAKES = 10
 EXCERPT_S = 6
@@ -87,7 +88,7 @@ def _section(run: Run, *, audio: bool) -> dict[str, Any]:
         drawn["history"] = figures.search_history(search["history"])
         order = sorted(search["importance"].items(), key=lambda pair: -pair[1])
         rows = [[name, str(search["best"][name]), percent(share)] for name, share in order]
-        tables["search"] = Table("search", "Settings", ["setting", "best", "variance explained, %"], rows)
+        tables["search"] = Table("search", "Settings", ["setting", "best", "importance, %"], rows)
     drawn = {name: figures.marked(svg, record["marks"]) for name, svg in drawn.items()}
     return section | {"tables": tables, "figures": drawn, "settings": to_json(record["settings"])}
 

@@ -1,19 +1,9 @@
 """Results in words, for the terminal and for the top of a report."""
 
-from ..configs.errors import listed
-from ..configs.text import printable
-from .tables import (
-    Record,
-    Table,
-    confusion_table,
-    decimal,
-    name_of,
-    percent,
-    rate,
-    run_tables,
-    size,
-    with_interval,
-)
+from ..experiments.run import caveats
+from ..support.errors import listed
+from ..support.text import printable
+from .tables import Record, Table, confusion_table, decimal, name_of, percent, rate, run_tables, size, with_interval
 
 _PRINTED = ("events", "background", "clips", "windows", "differences", "layers", "conditions", "cost")
 
@@ -60,12 +50,6 @@ def _clip_lines(best: Record, others: list[Record], pairs: list[Record]) -> list
         verdict = "no clear difference" if pair["verdict"] == "no clear difference" else "a clear difference"
         lines.append(f"It leads {name_of(others[0])} by {percent(abs(pair['difference']))} points: {verdict}.")
     return lines
-
-
-def caveats(record: Record) -> list[str]:
-    """What must go wherever one of the run's figures goes."""
-    marks = [f"Not an estimate for unseen speakers: {mark}." for mark in record["marks"]]
-    return [f"Protocol: {record['protocol']}.", *marks, *record["notes"]]
 
 
 def answer(record: Record) -> list[str]:

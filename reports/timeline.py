@@ -6,11 +6,11 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from ..configs.text import printable
-from ..configs.writing import replacing
-from ..corpora.windows import Windower
+from ..audio.windows import Windower
 from ..edge.events import Event
 from ..edge.model import Model
+from ..support.text import printable
+from ..support.writing import replacing
 from . import figures
 from .tables import clock
 from .templates import render

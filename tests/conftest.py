@@ -6,12 +6,13 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import soundfile
 from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
-from voxcascade.corpora import voices
+from voxcascade.audio import voices
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = ROOT.parent / "shared" / "data"
@@ -111,3 +112,10 @@ def emodb_run(data, tmp_path_factory):
     noise = f"{data}/noise/car.wav:0,{data}/noise/babble.wav:10"
     cli("fit", folder / "emodb.parquet", "--hierarchical", "--conditions", noise, "-o", folder / "run")
     return folder / "run"
+
+
+@pytest.fixture
+def rows(manifest):
+    """The manifest as a DataFrame, with paths that hold anywhere."""
+    frame = pd.read_csv(manifest)
+    return frame.assign(file=[str(manifest.parent / name) for name in frame["file"]])

@@ -6,10 +6,10 @@ from conftest import RATE, write
 from hypothesis import given
 from hypothesis import strategies as st
 
+from voxcascade.audio.decoding import find_audio
+from voxcascade.audio.windows import Windower, pool
 from voxcascade.configs import VoxError
 from voxcascade.corpora import read_audio
-from voxcascade.corpora.audio import find_audio
-from voxcascade.corpora.windows import Windower, pool
 
 
 def tone(rate=RATE, seconds=1, hz=440):

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from voxcascade.configs.cache import cached, recall, remember
+from voxcascade.support.cache import cached, recall, remember
 
 
 def test_threads_can_read_the_cache_at_once():

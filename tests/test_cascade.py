@@ -10,6 +10,7 @@ from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 from sklearn.model_selection import GroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from voxcascade.features import FeatureExtractor
 from voxcascade.hierarchy import CascadeClassifier
@@ -229,3 +230,56 @@ def test_many_speakers_can_show_that_nothing_was_learnt():
 def test_a_parameter_out_of_range_or_misspelt_is_refused(params, named):
     with pytest.raises(ValueError, match=named):
         fitted(**params)
+
+
+@parametrize_with_checks([CascadeClassifier()])
+def test_scikit_learns_own_checks(estimator, check):
+    check(estimator)
+
+
+def test_a_dict_of_layers_works_in_cross_validation_as_a_data_frame_does():
+    def scores(y, layers):
+        params = {"layers": layers, "groups": SPEAKER}
+        model = CascadeClassifier(max_landmarks=50)
+        return cross_val_score(
+            model, X, y, groups=SPEAKER, cv=GroupKFold(3), params=params, error_score="raise"
+        ).tolist()
+
+    shuffled = np.random.default_rng(0).permutation(len(Y))
+    assert scores(pd.Series(Y, shuffled), dict(LAYERS.set_index(shuffled))) == scores(Y, LAYERS)
+    assert scores(pd.Series(Y), {name: LAYERS[name].to_numpy() for name in LAYERS}) == scores(Y, LAYERS)
+    with pytest.raises(ValueError, match="DataFrame"):
+        scores(Y, dict(LAYERS))
+
+
+def test_a_float64_sample_converts():
+    model, rows = fitted(), NEW_X[:20].astype(float)
+    session = onnxruntime.InferenceSession(skl2onnx.to_onnx(model, rows[:1]).SerializeToString())
+    np.testing.assert_allclose(session.run(None, {"X": rows})[1], model.predict_proba(rows), atol=1e-4)
+
+
+def test_a_tree_can_begin_with_the_kind_of_sound_and_ask_gender_of_speech_alone(tmp_path):
+    def with_sounds(x, y, layers):
+        kind = np.array(["speech", "speech", "scream", "other"])[np.arange(len(y)) % 4]
+        x = np.c_[x, 4 * (kind[:, None] == ["scream", "other"]) + x[::-1, :2]].astype("f")
+        y = np.where(kind == "speech", y, np.where(kind == "scream", "violent", "other"))
+        return (
+            x,
+            y,
+            {"kind": kind, "gender": layers["gender"], "excitement": layers["excitement"].where(kind == "speech")},
+        )
+
+    (x, y, layers), (new_x, new_y, _) = with_sounds(X, Y, LAYERS), with_sounds(NEW_X, NEW_Y, NEW_LAYERS)
+    model = CascadeClassifier(share=0.5).fit(x, y, layers=layers, groups=SPEAKER)
+    assert [(node["layer"], node["path"], node["rows"]) for node in model.outline()[:3]] == [
+        ("kind", {}, 600),
+        ("gender", {"kind": "speech"}, 300),
+        ("excitement", {"kind": "speech"}, 300),
+    ]
+    assert balanced_accuracy_score(new_y, model.predict(new_x)) > 0.88
+    as_man, as_woman = (model.predict_layers(new_x, given={"gender": [g] * len(new_x)}) for g in ("male", "female"))
+    np.testing.assert_allclose(as_man["kind"], as_woman["kind"])
+    session = onnxruntime.InferenceSession(skl2onnx.to_onnx(model, x[:1]).SerializeToString())
+    np.testing.assert_allclose(session.run(None, {"X": new_x[:99]})[1], model.predict_proba(new_x[:99]), atol=1e-4)
+    save_state(model, tmp_path)
+    np.testing.assert_array_equal(load_state(tmp_path).predict_proba(new_x), model.predict_proba(new_x))

@@ -14,10 +14,10 @@ from conftest import RATE, cli, command, refusal, rows_of, speech, write
 
 from voxcascade.configs import VoxError
 from voxcascade.corpora import read_audio
+from voxcascade.datasets.tables import read_table
 from voxcascade.edge import load_model
-from voxcascade.experiments import load_run, shipping
+from voxcascade.experiments import exporting, load_run
 from voxcascade.experiments.run_folder import writing
-from voxcascade.features.tables import read_table
 from voxcascade.hierarchy import CascadeClassifier
 
 
@@ -124,9 +124,8 @@ def test_segments_and_the_cache_follow_the_content(tmp_path):
         (lambda rows: rows.drop(columns="file"), 'no "file" column'),
         (lambda rows: rows[rows["emotion"] == "anger"], "one class only"),
         (lambda rows: rows[rows["speaker"] < "synthetic_03"], "3 or more speakers"),
-        (lambda rows: rows[rows["gender"] == "male"], "all 3 speakers are male"),
         (lambda rows: rows.assign(fold=rows.index % 2), "--allow-speaker-overlap"),
-        (lambda rows: rows.assign(file="gone.wav"), "gone.wav: no such file"),
+        (lambda rows: rows.assign(file=rows.index.astype(str) + "gone.wav"), "gone.wav: no such file"),
     ],
 )
 def test_a_faulty_corpus_gets_one_line_and_leaves_nothing(manifest, tmp_path, change, message):
@@ -187,7 +186,7 @@ def test_an_export_that_disagrees_with_python_fails(run, monkeypatch):
         CascadeClassifier, "predict_layers", lambda self, X: {k: p + 3e-4 for k, p in right(self, X).items()}
     )
     with pytest.raises(VoxError, match="differs from the Python one"):
-        shipping.rebuild(load_run(run))
+        exporting.rebuild(load_run(run))
 
 
 def test_classifier_only_and_the_size_bound(run, manifest, tmp_path):

@@ -11,7 +11,7 @@ from conftest import RATE, cli, rows_of, speech, write
 
 from voxcascade.corpora import read_audio
 from voxcascade.edge.events import Rule, track
-from voxcascade.experiments.episodes import score_events, timelines
+from voxcascade.scoring.episodes import score_events, timelines
 
 PLAIN = Rule(threshold=0.5, release=1, smoothing=1, min_duration_s=0)
 

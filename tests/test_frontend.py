@@ -9,8 +9,9 @@ from scipy import linalg, signal
 
 from voxcascade.configs import VoxError
 from voxcascade.corpora import read_audio
-from voxcascade.features import FeatureExtractor, formants, frame_tracks, frontend, graph
+from voxcascade.features import FeatureExtractor, formants, frame_tracks, frontend
 from voxcascade.features.statistics import series_statistics
+from voxcascade.support import graph
 
 SETS = ["classic", "extended"]
 

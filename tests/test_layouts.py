@@ -15,17 +15,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from voxcascade.configs import VoxError, load_task
-from voxcascade.configs.text import as_text, from_text
 from voxcascade.corpora import read_corpus, sheets
 from voxcascade.corpora.download import fetch_emodb
 from voxcascade.corpora.labels import assign_classes, layer_labels
+from voxcascade.support.text import as_text, from_text
 
 VIOLENCE = load_task("violence")
 CLEAN = "file,start,end,speaker,gender,label\nä.wav,1.5,62.5,03,female,anger\nb/c.wav,0,2,10,male,non_violent\n"
 
 
 def meaning(source, **options):
-    rows = assign_classes(read_corpus(source, **options), VIOLENCE)
+    rows, _ = assign_classes(read_corpus(source, **options), VIOLENCE)
     layers = layer_labels(rows, VIOLENCE.layers)
     return (
         pd.concat([rows[["path", "start", "end", "speaker", "class"]], layers], axis=1).fillna(-1).to_numpy().tolist()

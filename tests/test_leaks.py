@@ -11,23 +11,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from voxcascade.configs import VoxError, load_task
-from voxcascade.corpora import folds
-from voxcascade.corpora.conditions import parse_conditions
+from voxcascade.corpora import folds, people
 from voxcascade.corpora.table import join_tables
-from voxcascade.experiments import comparison, crossval, search
-from voxcascade.experiments.corpus import usable_layers
-from voxcascade.experiments.dataset import describe
-from voxcascade.experiments.settings import Entry, Settings
+from voxcascade.experiments import compare, crossval, search
+from voxcascade.experiments.entries import plan
 from voxcascade.hierarchy import CascadeClassifier
-
-CASCADE, FLAT = Entry("classic", "cascade"), Entry("classic", "flat")
-VIOLENCE = Settings(load_task("violence"))
 
 
 def table(**columns):
     rows = join_tables([pd.DataFrame(columns)])
     rows = rows.assign(**{"class": "a", "path": columns.get("path", rows.index.astype(str))})
-    return rows.assign(unit=folds.find_units(rows))
+    rows = rows.assign(person=people.name_people(rows))
+    return rows.assign(unit=people.find_units(rows))
 
 
 @given(st.lists(st.tuples(st.integers(0, 40), st.integers(0, 300), st.integers(0, 300)), min_size=30, max_size=60))
@@ -51,20 +46,21 @@ def test_a_fold_column_is_followed_but_may_not_split_a_speaker_or_recording():
     assert list(folds.make_folds(table(digest=list("xxy"), fold=list("122")), seed=0)[0]) == list("112")
 
 
-def dataset(sources, settings):
-    corpus, sets = comparison.open_corpus(sources, [CASCADE], settings)
-    return describe(corpus, "classic", sets["classic"], settings), usable_layers(corpus, settings.task.layers)
+def dataset(source, **options):
+    planned = plan(source, "cascade", "classic", **options)
+    data = planned.datasets()["classic"]
+    return data, data.labels(data.task.layers), planned
 
 
 def test_no_speaker_is_on_both_sides_of_any_outer_tuning_or_calibration_fold(manifest, monkeypatch):
     """Speakers are recognised from the feature rows that the estimator really receives."""
-    task = VIOLENCE.task.model_copy(update={"augment": VIOLENCE.task.augment.model_copy(update={"copies": 1})})
-    settings = Settings(task, trials=2)
-    data, layers = dataset([str(manifest)], settings)
-    speakers = data.corpus.rows["speaker"]
+    task = load_task("violence")
+    task = task.model_copy(update={"augment": task.augment.model_copy(update={"copies": 1})})
+    data, layers, planned = dataset(manifest, task=task, trials=2)
+    speakers = data.rows["speaker"]
     owner = {
         v.tobytes(): speakers.get(row)
-        for w in (data.tests["clean"], data.copies, data.noises)
+        for w in (data.tests["clean"], data.copies, data.generated)
         for row, v in zip(w.row, w.values, strict=True)
     }
     real_fit, real_predict, checks = CascadeClassifier.fit, crossval.predict, []
@@ -84,29 +80,33 @@ def test_no_speaker_is_on_both_sides_of_any_outer_tuning_or_calibration_fold(man
     monkeypatch.setattr(CascadeClassifier, "fit", fit)
     monkeypatch.setattr(crossval, "predict", predict)
     monkeypatch.setattr(search, "predict", predict)
-    crossval.cross_validate(CASCADE, data, layers, settings)
+    crossval.cross_validate(planned.entries[0], data, layers, planned.settings)
     assert set(checks) == {3, 4, 5}
 
 
 def test_spoiling_a_test_fold_does_not_change_what_is_trained_for_it(manifest):
-    data, layers = dataset([str(manifest)], VIOLENCE)
-    rows, before = data.corpus.rows, data.training_set(layers, without="1")
-    for windows in (data.tests["clean"], data.copies, data.noises):
-        windows.values[np.isin(windows.row, rows.index[rows["fold"] == "1"])] = np.nan
+    data, layers, _ = dataset(manifest)
+    tested, before = data.rows.index[data.rows["fold"] == "1"], data.training_set(layers, without="1")
+
+    def spoilt(windows):
+        return windows._replace(values=np.where(np.isin(windows.row, tested)[:, None], np.nan, windows.values))
+
+    with pytest.raises(ValueError, match="read-only"):
+        data.copies.values[0] = 0
+    clean = {"clean": spoilt(data.tests["clean"])}
+    data = replace(data, tests=clean, copies=spoilt(data.copies), generated=spoilt(data.generated))
     np.testing.assert_array_equal(data.training_set(layers, without="1").values, before.values)
     assert before.is_copy.sum() > 5 * (~before.is_copy).sum()
     assert np.isnan(data.training_set(layers, without="2").values).any()
 
 
-def test_shuffled_labels_give_chance(data, tmp_path):
+def test_shuffled_labels_give_chance(data):
     frame = pd.read_csv(data / "emodb/manifest.csv", dtype=str)
     frame = frame.assign(
         file=[data / "emodb" / name for name in frame["file"]],
         emotion=np.random.default_rng(0).permutation(frame["emotion"]),
     )
-    frame.to_csv(tmp_path / "m.csv", index=False)
-    record = comparison.compare([str(tmp_path / "m.csv")], [CASCADE, FLAT], Settings(load_task("emotion")), tmp_path)
-    for result in record["results"]:
+    for result in compare(frame, task="emotion").record["results"]:
         assert result["clips"]["uar"] == pytest.approx(1 / 7, abs=0.05)
         assert result["clips"]["auc"] == pytest.approx(0.5, abs=0.07)
 
@@ -114,20 +114,20 @@ def test_shuffled_labels_give_chance(data, tmp_path):
 def test_noise_that_is_tested_on_cannot_be_trained_on(manifest, tmp_path):
     noise = write(tmp_path / "noise/hum.wav")
     copy = shutil.copy(noise, tmp_path / "other.wav")
-    for clash in ({"conditions": parse_conditions(f"{copy}:0")}, {"background": [str(copy)]}):
+    for clash in ({"conditions": f"{copy}:0"}, {"background": [str(copy)]}):
         with pytest.raises(VoxError, match="also tested on"):
-            dataset([str(manifest)], replace(VIOLENCE, noise=[noise.parent], **clash))
+            dataset(manifest, noise=noise.parent, **clash)
 
 
 def test_background_is_held_out_by_recording_and_scored_apart(manifest, tmp_path):
     for number in range(6):
         write(tmp_path / f"rides/{number}.wav", np.random.default_rng(number).normal(0, 0.05, 7 * 16_000))
-    settings = replace(VIOLENCE, background=[str(tmp_path / "rides")], augment=False)
-    (result,) = comparison.compare([str(manifest)], [CASCADE], settings, tmp_path)["results"]
+    run = compare(manifest, models="cascade", background=tmp_path / "rides", augment=False)
+    (result,) = run.record["results"]
     alarms = result["background"]["events"]["violent"]
     assert (result["clips"]["count"], result["background"]["flagged"], alarms["false_alarms"]) == (72, 0, 0)
     assert alarms["other_hours"] == pytest.approx(6 * 7 / 3600)
-    windows = pd.read_parquet(tmp_path / "windows.parquet").query("not counted")
+    windows = run.scores("windows").query("not counted")
     assert len(windows) == 18
     assert windows.groupby("file")["fold"].nunique().tolist() == [1] * 6
     assert windows["fold"].nunique() == 6

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from sklearn import metrics as reference
 
-from voxcascade.experiments import intervals, metrics
+from voxcascade.scoring import intervals, metrics
 
 
 def scores(classes, count=500, seed=0, skill=1.5):

@@ -3,11 +3,12 @@ import pytest
 from conftest import RATE, speech, write
 from scipy import signal
 
+from voxcascade.audio import noise
+from voxcascade.audio.augment import Augmenter
+from voxcascade.audio.conditions import parse_conditions
 from voxcascade.configs import VoxError
 from voxcascade.configs.task import Effect
-from voxcascade.corpora import noise, read_audio
-from voxcascade.corpora.augment import Augmenter
-from voxcascade.corpora.conditions import parse_conditions
+from voxcascade.corpora import read_audio
 from voxcascade.edge import Detector, load_model
 
 

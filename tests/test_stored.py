@@ -10,9 +10,10 @@ import pandas as pd
 import pytest
 from conftest import ROOT, cli, refusal, rows_of, speech
 
-from voxcascade.corpora import read_audio, voices
+from voxcascade.audio import voices
+from voxcascade.corpora import read_audio
+from voxcascade.datasets.tables import read_table, write_table
 from voxcascade.features.sets import FRONT_END_VERSION, vector_features
-from voxcascade.features.tables import read_table, write_table
 
 STORED = ROOT / "tests/stored/1"
 
@@ -45,6 +46,15 @@ def test_the_front_end_does_not_change_without_its_version(clip):
     now = vector_features("classic", table.settings["front_end"])(read_audio(clip)[:48_000])
     same = np.isclose(now, table.windows.values[0], rtol=1e-3, atol=1e-3).mean() > 0.95
     assert same == (table.settings["front_end_version"] == FRONT_END_VERSION)
+
+
+def test_the_extended_values_do_not_change_without_the_front_ends_version(clip):
+    """The reference was computed by release 0.1.0."""
+    pinned = pd.read_csv(ROOT / "tests/stored/extended-1.csv")
+    features = vector_features("extended", {"subtract_noise": True})
+    close = pd.Series(np.isclose(features(read_audio(clip)[:48_000]), pinned["value"], rtol=2e-3, atol=2e-3))
+    assert list(features.groups) == pinned["name"].tolist()
+    assert (close.groupby(list(features.groups.values())).mean().min() > 0.9) == (FRONT_END_VERSION == 1)
 
 
 def test_a_table_from_another_front_end_is_computed_again(run, tmp_path):

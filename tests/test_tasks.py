@@ -48,8 +48,8 @@ def test_a_task_extends_a_preset_however_it_is_saved(tmp_path, encoding):
 
 def test_the_presets_map_acted_emotions_as_stated():
     emotions = ["anger", "happiness", "fear", "disgust", "surprise", "neutral", "calm", "boredom", "sadness"]
-    rows, task = join_tables([pd.DataFrame({"emotion": emotions})]), load_task("violence")
-    rows = assign_classes(rows, task)
+    rows, task = join_tables([pd.DataFrame({"emotion": emotions, "path": emotions})]), load_task("violence")
+    rows, _ = assign_classes(rows, task)
     assert rows["class"].tolist() == ["violent"] + ["non_violent"] * 8
     assert layer_labels(rows, task.layers)["excitement"].tolist() == ["excited"] * 5 + ["calm"] * 4
     assert layer_labels(rows, load_task("emotion").paper_layers)["excitement"].eq("calm").tolist() == [
@@ -58,6 +58,6 @@ def test_the_presets_map_acted_emotions_as_stated():
 
 
 def test_a_stated_branch_outranks_the_labels_own():
-    rows = join_tables([pd.DataFrame({"label": ["anger", "anger"], "excitement": ["Calm", ""]})])
+    rows = join_tables([pd.DataFrame({"path": ["a", "b"], "label": "anger", "excitement": ["Calm", ""]})])
     task = load_task("violence")
-    assert layer_labels(assign_classes(rows, task), task.layers)["excitement"].tolist() == ["calm", "excited"]
+    assert layer_labels(assign_classes(rows, task)[0], task.layers)["excitement"].tolist() == ["calm", "excited"]

@@ -11,7 +11,7 @@ from conftest import cli, command, refusal
 from filelock import FileLock
 from test_cascade import LAYERS, NEW_X, SPEAKER, X, Y
 
-from voxcascade.corpora import voices
+from voxcascade.audio import voices
 from voxcascade.experiments.search import Memo
 from voxcascade.hierarchy import CascadeClassifier
 

@@ -9,7 +9,7 @@ import pytest
 from conftest import ROOT, cli, refusal, speech, write
 
 from voxcascade.corpora import read_corpus
-from voxcascade.features.tables import write_csv
+from voxcascade.datasets.tables import write_csv
 
 QUICK = ["--no-augment", "--overwrite", "-o"]
 

@@ -4,15 +4,13 @@ import math
 import re
 from pathlib import Path
 
-from ...configs.errors import VoxError, listed, notice
-from ...configs.spelling import plain
-from ...configs.text import from_text, read_text
+from ...support.errors import VoxError, listed, notice
+from ...support.spelling import plain
+from ...support.text import from_text, read_text
+from ..roles import GAP, SHORTEST_GAP_S
 from ..sheets import check_order, parse_seconds
 from . import Row
 
-GAP = "gap"
-"""The role of a stretch that no label covers."""
-SHORTEST_GAP_S = 1.0
 _TIME = r'"?(\d[\d.,:]*(?:[eE][+-]?\d+)?)"?'
 _LINE = re.compile(rf'{_TIME}[\s;|]+{_TIME}(?:[\s;|]+"?(.*?)"?)?')
 

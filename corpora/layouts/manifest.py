@@ -1,21 +1,28 @@
 """A table with one row per clip or segment."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ...configs.errors import VoxError
-from ...configs.spelling import plain
+import pandas as pd
+
 from ...configs.task import OWN_COLUMNS
-from ..sheets import check_order, parse_seconds, read_sheet
+from ...support.errors import VoxError
+from ...support.spelling import plain
+from ..sheets import FRAME, check_order, parse_seconds, read_sheet
 from . import Row
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
+_WHO = "speaker spk spkr actor participant subject talker person speakers client user reader patient"
 _OTHER_NAMES = {
     "file": "filename filepath path audio audiofile audiopath wav",
     "start": "starttime timestart starts begin onset",
     "end": "endtime timeend ends stop offset",
-    "speaker": "speakerid actor actorid",
+    "speaker": " ".join(
+        f"{who}{suffix}" for who in _WHO.split() for suffix in ("", "id", "name", "code", "no", "number")
+    ),
+    "corpus": "dataset",
     "gender": "sex",
     "label": "class",
 }
@@ -30,13 +37,17 @@ def _column_names(header: Sequence[str], mapping: Mapping[str, str]) -> dict[int
     for ours, others in _OTHER_NAMES.items():
         if ours not in names and (found := [name for name in others.split() if name in names]):
             names[names.index(found[0])] = ours
-    return {place: name for place, name in enumerate(names) if name and name not in OWN_COLUMNS}
+    # A column that is not one of ours keeps its heading, for a layer's name or a pattern to match.
+    known = {*_OTHER_NAMES, "group", "fold", "split", "emotion", *mapped.values()}
+    kept = [(place, name) for place, name in enumerate(names) if name and name not in OWN_COLUMNS - {"corpus"}]
+    return {place: name if name in known else header[place] for place, name in kept}
 
 
-def read_manifest(path: Path, mapping: Mapping[str, str]) -> list[Row]:
+def read_manifest(source: Path | pd.DataFrame, mapping: Mapping[str, str]) -> list[Row]:
     """`mapping` gives the table's own name for any of our columns."""
+    path = source if isinstance(source, Path) else FRAME
     sheet = read_sheet(
-        path,
+        source,
         is_header=lambda cells: "file" in _column_names(cells, mapping).values(),
         wanted='has no "file" column. Name one with --column file=NAME.',
     )
@@ -44,8 +55,9 @@ def read_manifest(path: Path, mapping: Mapping[str, str]) -> list[Row]:
     for ours, theirs in mapping.items():
         if plain(ours) not in names.values():
             raise VoxError(f'{path}: has no column "{theirs}".')
+    uses = Counter(names.values())
     for place, name in names.items():
-        if list(names.values()).count(name) > 1:
+        if uses[name] > 1:
             raise VoxError(f'{path}: has two columns named "{sheet.header[place]}".')
     rows: list[Row] = []
     for number, cells in sheet.rows:

@@ -5,10 +5,11 @@ import math
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...configs.errors import VoxError, listed, notice
-from ...configs.spelling import key
-from ...configs.text import read_text
-from ..folds import MIN_UNITS, connect
+from ...support.errors import VoxError, listed, notice
+from ...support.spelling import key
+from ...support.text import read_text
+from ..folds import MIN_UNITS
+from ..people import connect
 from ..sheets import parse_seconds
 from . import Row
 
@@ -114,10 +115,13 @@ def _group(rows: list[Row], folder: Path) -> None:
     tops = [row["path"].relative_to(folder).parts[0] for row in rows]
     if len(set(tops)) < MIN_UNITS:
         tops = [row["path"].relative_to(folder).as_posix() for row in rows]
-    joined = connect([{("top", top), *row.pop("actors")} for top, row in zip(tops, rows, strict=True)])
+    casts = [row.pop("actors") for row in rows]
+    joined = connect([{("top", top), *cast} for top, cast in zip(tops, casts, strict=True)])
     if len(set(joined)) < MIN_UNITS <= len(set(tops)):
         notice(f"{folder}: the same actors play in nearly every group, so the scores are not for unseen speakers.")
     else:
+        for row, cast in zip(rows, casts, strict=True):
+            row["speaker"] = min(cast, default="")
         first: dict[int, str] = {}
         tops = [first.setdefault(unit, top) for unit, top in zip(joined, tops, strict=True)]
     for row, top in zip(rows, tops, strict=True):

@@ -1,0 +1,1 @@
+"""Decoding, windows, noise, augmentation and synthetic voices."""

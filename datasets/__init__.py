@@ -1,0 +1,1 @@
+"""Corpora to one `Dataset`: extraction, tables, copies, weights."""

@@ -1,0 +1,184 @@
+"""Sources to datasets: read the labels, plan, go through the audio once, and settle the protocol."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ..audio.augment import Augmenter
+from ..audio.windows import CLEAN, TIMELINE, Windows
+from ..corpora import roles
+from ..corpora.labels import layer_labels
+from ..corpora.people import identity
+from ..corpora.provenance import has_heard
+from ..edge.model import Model, load_model
+from ..features.sets import ColumnFeatures, FeatureSet
+from ..features.spectrograms import Spectrogram
+from ..support.errors import VoxError, listed, notice
+from ..support.spelling import key, plain
+from . import planning, protocol
+from .dataset import COPIES, GENERATED, LOOKALIKES, Dataset
+from .extraction import Extracted, Take, extract
+from .settings import Settings, Source
+from .sources import Gathered, gather, note_unused_columns, own_columns, stored_windows
+
+_BORROWED = "borrowed layers"
+
+
+def build(
+    sources: Sequence[Source], sets: Mapping[str, FeatureSet], settings: Settings, *, tuning: bool = False
+) -> dict[str, Dataset]:
+    """A dataset for each feature set, all with the same rows and folds. `tuning` needs nothing for testing."""
+    task, gathered = settings.task, gather(sources, settings)
+    rows = protocol.follow_split(gathered.rows, settings, tuning=tuning)
+    rows = protocol.drop_unmatched(rows, _classes(rows))
+    if unlabelled := (rows["class"] == "").sum():
+        notice(f"{unlabelled} rows have no label. They train only the layers that they have labels for.")
+    if unknown := [name for name in task.weights if plain(name) not in set(rows["corpus"].map(plain))]:
+        notice(f"the task weighs {listed(unknown)}, but the corpora are {listed(rows['corpus'].unique())}.")
+    is_held_out = rows["part"].isin([roles.TEST, roles.DEV]).any()
+    scored = (rows["part"] == roles.TEST) | (not is_held_out)
+    teacher = _teacher(rows, settings)
+    extra = {_BORROWED: Take(teacher[0], settings.cut, rows["part"] != roles.BACKGROUND)} if teacher else {}
+    found, names, augmenter = _listen(gathered._replace(rows=rows), sets, settings, scored & (not tuning), extra)
+
+    rows = found.rows.assign(role=found.rows["part"]).drop(columns="part")
+    rows, rules = (protocol.held_out if is_held_out else protocol.cross_validation)(rows, settings)
+    tested = rows[rows["fold"] != roles.TRAIN_ONLY]
+    if settings.normalise_speakers:
+        if (rows["speaker"] == "").any():
+            raise VoxError("--normalise speaker needs a speaker for every row.")
+        rules = replace(rules, marks=[*rules.marks, "features normalised per speaker, test speakers included"])
+    if task.tuned and has_heard(task.tuned.model_dump(), tested):
+        advice = "For an honest figure, run compare --trials N with the original task."
+        reason = f"the task {task.name} was tuned on these speakers, so cross-validating on them would flatter it."
+        rules = replace(rules, withheld=f"{reason} {advice}")
+    if teacher:
+        rows = _borrow(rows, *teacher, found.windows[_BORROWED])
+        rules = replace(rules, notes=[*rules.notes, f"Model-labelled layers: {', '.join(teacher[1])}."])
+        if has_heard(teacher[0].info.trained_on, tested):
+            rules = replace(
+                rules, withheld=f"{settings.layers_from}, which supplies layers, was trained on this corpus."
+            )
+
+    classes = _classes(found.rows)
+    facts = (found.skipped, gathered.agreement, planning.noise_digests(augmenter, rows, settings) if augmenter else ())
+    datasets = {}
+    for name, features in sets.items():
+        tests = _windows_of(name, found)
+        nothing = tests[CLEAN].of([])
+        copies, generated = tests.pop(COPIES, nothing), tests.pop(LOOKALIKES, nothing)
+        if augmenter and task.ordinary and "noise" in augmenter.effects:
+            generated = Windows.join([planning.noise_alone(augmenter, features, len(copies.row), settings), generated])
+        if settings.normalise_speakers:
+            generated = generated.where(generated.row != GENERATED)
+            copies, generated = (_per_speaker(part, tests[CLEAN], rows) for part in (copies, generated))
+            tests = {cut: _per_speaker(windows, windows, rows) for cut, windows in tests.items() if cut != TIMELINE}
+        datasets[name] = Dataset(task, features, names[name], rows, classes, rules, tests, copies, generated, *facts)
+    return datasets
+
+
+def build_for_model(model: Model, settings: Settings) -> Dataset:
+    """The corpora of `settings.test`, with a stored model's scores as the values."""
+    gathered, info = gather([], settings), model.info
+    spelt = gathered.rows["class"].map(key).map({key(name): name for name in info.classes}).fillna("")
+    rows = protocol.follow_split(gathered.rows.assign(**{"class": spelt}), settings, tuning=False)
+    gathered = gathered._replace(rows=protocol.drop_unmatched(rows, info.classes))
+    if isinstance(model.front_end, ColumnFeatures):
+        windows, _ = own_columns(gathered, info.features, info.trained_on["columns"])
+        found = Extracted(gathered.rows, {("", CLEAN): windows._replace(values=model.run(windows.values))}, [])
+    else:
+        everything = pd.Series(True, gathered.rows.index)
+        found, _, _ = _listen(gathered, {"": model}, replace(settings, augment=False), everything, {})
+    rows, rules = protocol.stored_model(found.rows.assign(role=roles.TEST).drop(columns="part"), model)
+    tests = _windows_of("", found)
+    nothing, facts = tests[CLEAN].of([]), (found.skipped, gathered.agreement)
+    return Dataset(settings.task, model, {}, rows, info.classes, rules, tests, nothing, nothing, *facts)
+
+
+def _classes(rows: pd.DataFrame) -> list[str]:
+    classes = sorted(set(rows["class"][rows["part"].isin([roles.EXAMPLE, roles.BACKGROUND])]) - {""})
+    if len(classes) < 2:
+        raise VoxError(f"{rows['corpus'].iloc[0]}: has one class only ({listed(classes)}); training needs two or more.")
+    return classes
+
+
+def _listen(
+    gathered: Gathered, sets: Mapping[str, FeatureSet], settings: Settings, scored: pd.Series, extra: Mapping[str, Take]
+) -> tuple[Extracted, dict[str, Mapping[str, str]], Augmenter | None]:
+    """The one pass over the recordings. Windows are keyed by (feature set, cut)."""
+    rows, given = gathered.rows, {}
+    names: dict[str, Mapping[str, str]] = {name: getattr(features, "groups", {}) for name, features in sets.items()}
+    for name in (name for name, features in sets.items() if isinstance(features, ColumnFeatures)):
+        windows, columns = own_columns(gathered, name)
+        given[name], names[name] = [windows], dict.fromkeys(columns, name)
+    note_unused_columns(rows, [*(layer.name for layer in settings.task.layers), *(n for s in given for n in names[s])])
+    cuts, augmenter = {}, None
+    if not given:
+        seconds = (
+            planning.recording_seconds(rows) if settings.task.ordinary or settings.augment else rows["recording_s"]
+        )
+        cuts = planning.testing_cuts(rows, seconds, scored, settings)
+        if augmenter := planning.make_augmenter(rows, seconds, settings):
+            cuts |= planning.training_cuts(rows, augmenter, settings)
+    elif settings.conditions or settings.noise:
+        raise VoxError("--conditions and --noise alter the audio, so they cannot go with features from columns.")
+    elif settings.augment and settings.task.augment.copies:
+        notice("features from columns cannot be computed for altered copies, so no model here trains on any.")
+    vectors = [name for name, own in sets.items() if name not in given and not isinstance(own, Spectrogram | Model)]
+    given |= {name: stored_windows(gathered, name, settings) for name in vectors[:1]}
+
+    takes: dict[Hashable, Take] = {**extra}  # type: ignore[dict-item]
+    for name, features in sets.items():
+        have = [row for windows in given.get(name, ()) for row in windows.row]
+        takes[name, CLEAN] = Take(features, settings.cut, pd.Series(~rows.index.isin(have), rows.index))
+        takes |= {(name, cut): Take(features, *wanted) for cut, wanted in cuts.items()}
+    if gone := planning.gone(rows[pd.concat([take.rows for take in takes.values()], axis=1).any(axis=1)]):
+        raise VoxError(
+            f"{gone[0]}: is gone ({len(gone)} in all), and this run needs the recordings, not only their features. "
+            "Put them back" + (", or pass --no-augment for a model that will fail in noise." if augmenter else ".")
+        )
+    found = extract(rows, takes, settings.reading)
+    for name, stored in given.items():
+        fresh = [found.windows[name, CLEAN]] if (name, CLEAN) in found.windows else []
+        found.windows[name, CLEAN] = Windows.join([*stored, *fresh]).of(found.rows.index)
+    earlier = [message for table in gathered.tables.values() for message in table.skipped]
+    return found._replace(skipped=earlier + found.skipped), names, augmenter
+
+
+def _windows_of(name: str, found: Extracted) -> dict[str, Windows]:
+    own = {take[1]: windows for take, windows in found.windows.items() if isinstance(take, tuple) and take[0] == name}
+    return {CLEAN: own.pop(CLEAN)} | own
+
+
+def _teacher(rows: pd.DataFrame, settings: Settings) -> tuple[Model, list[str]] | None:
+    """The model of `--layers-from`, and those of its layers that the corpus lacks."""
+    if not settings.layers_from:
+        return None
+    model, known = (
+        load_model(settings.layers_from),
+        layer_labels(rows[rows["part"] != roles.BACKGROUND], settings.task.layers),
+    )
+    if wanted := [name for name in known if known[name].isna().all() and name in model.info.layers]:
+        notice(f"the {listed(wanted)} labels are model-labelled, by {Path(settings.layers_from).name}.")
+        return model, wanted
+    notice(f"{settings.layers_from} has no layer that the corpus lacks, so it is not used.")
+    return None
+
+
+def _borrow(rows: pd.DataFrame, model: Model, layers: Sequence[str], windows: Windows) -> pd.DataFrame:
+    for name in layers:
+        scores = pd.DataFrame(model.split(windows.values)[name], columns=model.info.layers[name])
+        likeliest = scores.groupby(windows.row).mean().idxmax(axis=1)
+        rows = rows.assign(**{plain(name): likeliest.reindex(rows.index, fill_value="")})
+    return rows
+
+
+def _per_speaker(windows: Windows, reference: Windows, rows: pd.DataFrame) -> Windows:
+    """Z-scores by each speaker's own statistics, as much of the literature does."""
+    who = rows["person"].map(identity)
+    by_speaker, speakers = pd.DataFrame(reference.values).groupby(who[reference.row].to_numpy()), who[windows.row]
+    mean, deviation = by_speaker.mean().loc[speakers].to_numpy(), by_speaker.std(ddof=0).loc[speakers].to_numpy()
+    return windows._replace(values=((windows.values - mean) / (deviation + 1e-6)).astype(np.float32))

@@ -1,0 +1,127 @@
+"""`export`: a run's model, built again from its stored state, with a threshold for the user's cabin."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import pandas as pd
+
+from ..configs.task import Task
+from ..corpora import roles
+from ..corpora.labels import source_labels
+from ..datasets.extraction import Reading
+from ..datasets.tables import read_table
+from ..edge.detector import event_labels, rule_of
+from ..edge.model import Metadata, Model, is_model_file
+from ..export.cost import cost, peak_memory
+from ..export.guard import check_training
+from ..export.joining import anonymous
+from ..export.parity import checked_export
+from ..export.threshold import operating_point
+from ..features.sets import FeatureSet, GraphFeatures, feature_set
+from ..hierarchy.state import load_state
+from ..reference.loading import load_network
+from ..scoring.episodes import score_events, timelines
+from ..support.errors import VoxError, listed
+from ..support.spelling import key
+from ..support.writing import check_replaceable, replacing
+from .entries import Entry
+from .run import Run, load_run
+
+_TOO_HIGH = "See with detect whether the audio holds a real incident; else train with it as --background."
+
+
+def export(
+    folder: Path,
+    output: Path,
+    *,
+    classifier_only: bool,
+    calibrate_on: Sequence[Path],
+    per_hour: float,
+    reading: Reading,
+) -> dict[str, Any]:
+    """Writes the file, and gives what an engineer needs to know of it."""
+    if output.suffix.lower() != ".onnx":
+        raise VoxError(f"{output}: a model's name must end in .onnx.")
+    if output.name in ("model.onnx", "frontend.onnx") and output.with_name("run.json").exists():
+        raise VoxError(f"{output}: belongs to a run. Choose another name.")
+    check_replaceable(output, is_model_file, what="a model")
+    run = load_run(folder)
+    (model, parity), changes, point = rebuild(run), {}, None
+    if calibrate_on:
+        heard = run.record["model"]["heard"]["recordings"]
+        point = operating_point(model, calibrate_on, heard=heard, per_hour=per_hour, reading=reading)
+        changes["threshold"] = point["threshold"]
+        point |= _recall(run, replace(model.info, **changes))
+        if point["recall"] == 0:
+            raise VoxError(
+                f"{per_hour:g} false alarms an hour need a threshold of {point['threshold']:g}, which finds none of "
+                f"{point['recall_of']}. Nothing was written. {_TOO_HIGH}"
+            )
+    if classifier_only and model.info.input == "audio":
+        changes["input"] = "features"
+    if changes:
+        model, parity = rebuild(run, **changes)
+    with replacing(output) as draft:
+        draft.write_bytes(model.graph)
+    (result,) = run.record["results"] or [None]
+    return {
+        "file": str(output),
+        "input": model.info.input,
+        "threshold": model.info.threshold,
+        "memory_bytes": peak_memory(model, output),
+        "cross_validated": result and {name: result["clips"][name] for name in ("uar", "auc")},
+        "parity": parity,
+        "operating_point": point,
+        "events": (result or {}).get("events", {}),
+        **{name: value for name, value in cost(model, None).items() if name != "input"},
+        **{name: run.record[name] for name in ("protocol", "marks", "notes", "withheld")},
+    }
+
+
+def rebuild(run: Run, **changes: Any) -> tuple[Model, float]:
+    """The model with `changes` to its metadata, and its largest difference from the Python estimator."""
+    if "model" not in run.record:
+        raise VoxError(f"{run.folder}: a {run.record['kind']} run keeps no model. Export the run of a fit.")
+    kept = run.record["model"]
+    info = anonymous(Metadata(**kept["metadata"]))
+    features: FeatureSet
+    try:
+        if info.input == "audio":
+            features = GraphFeatures(info.features, (run.folder / "frontend.onnx").read_bytes(), {})
+        else:
+            features = feature_set(info.features, info.task["front_end"], seconds=info.window_s)
+        if Entry(kept["features"], kept["model"]).is_network:
+            estimator, table = load_network(run.folder), None
+        else:
+            estimator, table = load_state(run.folder), read_table(run.folder / "features.parquet")
+    except VoxError:
+        raise
+    except (OSError, ValueError, KeyError, BadZipFile, EOFError) as error:
+        raise VoxError(f"{run.folder}: its stored model is incomplete or damaged ({error}).") from error
+    info, values = replace(info, **changes), table.windows.values if table else None
+    exported = checked_export(estimator, features, info, values=values, recordings=kept["checked_on"])
+    if table:
+        task, learnt = Task.model_validate(info.task), table.rows[~table.rows["role"].isin([roles.DEV, roles.TEST])]
+        classes = source_labels(learnt, task).map(key).map(task.class_of())
+        advice = _TOO_HIGH if "threshold" in changes else "Fit it again."
+        check_training(info, classes, table.windows, estimator.predict_proba(table.windows.values), advice=advice)
+    return exported
+
+
+def _recall(run: Run, info: Metadata) -> dict[str, Any]:
+    """The share of the run's held-out episodes that are found or, without timed labels, of its clips."""
+    if not run.record["results"]:
+        return {"recall": None, "recall_of": None}
+    rows, corpora = run.scores().query("counted"), listed(run.record["corpus"]["corpora"], 3)
+    if run.record["results"][0].get("events") and (run.folder / "timeline.parquet").exists():
+        rows, scores = rows.assign(**{"class": rows["label"], "unit": 0}), run.scores("timeline")
+        heard = [timeline for label in event_labels(info) for timeline in timelines(rows, scores, label)]
+        events = score_events(heard, rule_of(info))
+        if total := events["episodes"]:
+            return {"recall": events["found"] / total, "recall_of": f"the {total} held-out episodes in {corpora}"}
+    own = pd.concat([rows[f"p_{label}"][rows["label"] == label] for label in event_labels(info)])
+    recall = float((own >= info.threshold).mean()) if len(own) else None
+    return {"recall": recall, "recall_of": f"the {len(own)} held-out {listed(event_labels(info))} clips of {corpora}"}

@@ -1,0 +1,1 @@
+"""A model to a checked file: joining graphs, parity, size, threshold."""

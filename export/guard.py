@@ -1,0 +1,46 @@
+"""The last check before a model is written: that its alarm can go off at all."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ..audio.windows import Windows
+from ..edge.detector import event_labels, rule_of
+from ..edge.events import track
+from ..edge.model import Metadata
+from ..support.errors import VoxError, notice
+
+ALMOST_NONE = 0.1
+
+
+def raised(info: Metadata, classes: pd.Series, windows: Windows, p: NDArray) -> pd.DataFrame:
+    """By event class: how many of its rows raise an event when each is heard alone (`sum`), of how many (`size`)."""
+    members, rule = pd.Series(windows.row).groupby(windows.row).indices, rule_of(info)
+    wanted = classes[classes.isin(event_labels(info)) & classes.index.isin(list(members))]
+
+    def raises(row: int, label: str) -> bool:
+        own = members[row]
+        times = np.column_stack([windows.start[own], windows.end[own]]) - windows.start[own[0]]
+        times = np.nan_to_num(times)  # features from columns have none
+        return bool(track(np.column_stack([times, p[own, info.classes.index(label)]]).tolist(), label, rule))
+
+    return pd.Series([raises(*pair) for pair in wanted.items()]).groupby(wanted.to_numpy()).agg(["sum", "size"])
+
+
+def check_alive(info: Metadata, counts: pd.DataFrame, *, audio: str, advice: str) -> None:
+    """`counts` is from `raised`, on the `audio` that is named. A task with no ordinary class is no alarm."""
+    if not info.ordinary:
+        return
+    found, total = counts["sum"].sum(), counts["size"].sum()
+    if found < ALMOST_NONE * total:
+        raise VoxError(
+            f"at the threshold of {info.threshold:g} the model raises {found} of {audio.format(total)}, "
+            f"so its alarm would stay silent. Nothing was written. {advice}"
+        )
+    for label in counts.index[counts["sum"] < ALMOST_NONE * counts["size"]]:
+        notice(f'the class "{label}" almost never reaches the threshold of {info.threshold:g}.')
+
+
+def check_training(info: Metadata, classes: pd.Series, windows: Windows, p: NDArray, *, advice: str = "") -> None:
+    advice = advice or "Check the labels with inspect, see with compare what can be learnt, or lower events.threshold."
+    check_alive(info, raised(info, classes, windows, p), audio="its own {} training episodes", advice=advice)

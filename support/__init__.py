@@ -1,0 +1,1 @@
+"""What every part shares: errors, the cache, safe writes, parallel work, the graph builder."""
