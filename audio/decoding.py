@@ -5,8 +5,9 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import soundfile
@@ -14,42 +15,21 @@ import soxr
 import xxhash
 from numpy.typing import ArrayLike, NDArray
 
-from ..support.errors import VoxError
+from ..support.errors import VoxError, fault
+from . import ogg, wav
+from .mixing import mean_of, mix
 
-SUFFIXES = frozenset(
-    (
-        ".wav .wave .rf64 .w64 .flac .ogg .oga .opus .mp3 .m4a .aac .aif .aiff .au .caf .wma .amr .mp4 .m4v "
-        ".mov .mkv .webm .avi .3gp"
-    ).split()
-)
+VERSION = 2
+"""Raise it whenever a file may decode to other samples: cached features are keyed by it."""
 MAX_CHANNELS = 64
 MIN_RATE, MAX_RATE = 4_000, 384_000
 BLOCK_VALUES = 2**19
-_CONTAINERS = "wav,w64,flac,ogg,mp3,mov,aac,aiff,au,caf,asf,amr,matroska,avi"
-"""FFmpeg's playlist formats are left out: they would open other files and addresses."""
+_UNSTATED_FRAMES = 2**60
+"""libsndfile gives more than this for a stream of unknown length."""
 
 
 class AudioError(VoxError):
     """One recording cannot be used. A corpus can go on without it."""
-
-
-def find_audio(source: Path) -> list[Path]:
-    """The file itself, or the recordings under a folder, in name order and without hidden ones."""
-    if not source.exists():
-        raise VoxError(f"{source}: no such file or folder.")
-    if not source.is_dir():
-        return [source]
-    found, visited = [], set()
-    for folder, folders, names in os.walk(source, followlinks=True):
-        if (real := os.path.realpath(folder)) in visited:
-            folders.clear()
-            continue
-        visited.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        found += [Path(folder, name) for name in names if name[0] != "." and Path(name).suffix.lower() in SUFFIXES]
-    if not found:
-        raise VoxError(f"{source}: holds no recordings.")
-    return sorted(found)
 
 
 def as_waveform(samples: ArrayLike) -> NDArray[np.float32]:
@@ -78,26 +58,20 @@ def resample(blocks: Iterable[NDArray], *, source_rate: int, rate: int) -> Itera
     yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
 
 
-def mono(frames: NDArray, channel: int | None) -> NDArray:
-    """(frames, channels) -> (frames,): the mean, or one channel counted from 1."""
-    count = frames.shape[1]
-    if channel or count == 1:
-        return np.ascontiguousarray(frames[:, (channel or 1) - 1])
-    return frames @ np.full(count, 1 / count, np.float32)
-
-
 @dataclass
 class Recording:
-    """A file to decode. The fields after `channel` are filled in as it is read."""
+    """A file to decode. The fields after `quiet` are filled in as it is read."""
 
     path: Path
     channel: int | None = None
+    quiet: bool = False
+    """Leave it to the caller to tell the `losses`."""
     rate: int = 0
-    channels: int = 0
     frames: int = 0
     peak: float = 0.0
     digest: str = ""
     """Of the samples, so the same in any lossless format. Empty for digital silence."""
+    losses: list[str] = field(default_factory=list)
 
     def blocks(self, rate: int) -> Iterator[NDArray]:
         return (block for (block,) in self.blocks_at([rate]))
@@ -113,91 +87,114 @@ class Recording:
         if not self.path.is_file():
             raise AudioError(f"{self.path}: no such file.")
         digest = xxhash.xxh3_64()
-        for frames in self._decode():
-            block = mono(frames, self.channel)
-            peak = max(block.max(initial=0), -block.min(initial=0))
-            if not np.isfinite(peak):
-                raise AudioError(f"{self.path}: holds NaN or infinite samples.")
-            self.frames, self.peak = self.frames + len(block), max(self.peak, float(peak))
-            digest.update(block.data)
-            yield block
+
+        def checked(source: Iterable[NDArray]) -> Iterator[NDArray]:
+            for frames in source:
+                check_format(self.path, self.rate, frames.shape[1], None if self.frames else self.channel)
+                plain = mean_of(frames, self.channel)
+                heard = plain if self.channel else frames
+                peak = max(heard.max(initial=0), -heard.min(initial=0))
+                if not np.isfinite(peak):
+                    raise AudioError(f"{self.path}: holds NaN or infinite samples.")
+                # Of the plain mean, as stored tables and models have it, unless nothing is left of that.
+                cancelled = frames.shape[1] > 1 and peak and not plain.any()
+                digest.update((np.ascontiguousarray(frames) if cancelled else plain).data)
+                self.frames, self.peak = self.frames + len(frames), max(self.peak, float(peak))
+                yield frames
+
+        source = checked(self._decode())
+        first = list(itertools.islice(source, 1))
+        yield from filter(len, mix(itertools.chain(first, source), rate=self.rate, channel=self.channel))
         if not self.frames:
             raise AudioError(f"{self.path}: holds no audio.")
         self.digest = digest.hexdigest() if self.peak else ""
+        if self.losses and not self.quiet:
+            tell_losses(self.path, "; ".join(self.losses))
 
     def _decode(self) -> Iterator[NDArray]:
-        # libsndfile is much the faster on short clips; FFmpeg reads what it cannot.
-        if self.path.suffix.lower() == ".mp3":  # libsndfile's decoder would print its own complaints
-            yield from self._decode_with_ffmpeg(unfinished=False)
-            return
-        try:
-            file = soundfile.SoundFile(os.fsencode(self.path) if os.name == "posix" else self.path)
-        except soundfile.SoundFileError:
-            yield from self._decode_with_ffmpeg(unfinished=False)
-            return
-        with file:
-            unfinished = file.format in ("WAV", "WAVEX", "RF64") and (not file.frames or self._outruns_its_header())
-            # Without a length tag libsndfile guesses an MP3's length, and stops there.
-            if unfinished or file.format == "MP3":
-                yield from self._decode_with_ffmpeg(unfinished=unfinished)
-                return
-            self._accept(file.samplerate, file.channels)
-            try:
-                while len(frames := file.read(BLOCK_VALUES // file.channels, dtype="float32", always_2d=True)):
-                    yield frames
-            except soundfile.SoundFileError as error:
-                raise AudioError(f"{self.path}: the audio is damaged or cut short.") from error
-
-    def _outruns_its_header(self) -> bool:
+        """libsndfile is much the faster on short clips, so it reads what it reads rightly, and FFmpeg the rest."""
+        links, plain = [0], True
         with self.path.open("rb") as file:
-            head = file.read(8)
-        return head[:4] == b"RIFF" and int.from_bytes(head[4:], "little") + 1024 < self.path.stat().st_size
+            if not (head := file.read(12)):
+                raise AudioError(f"{self.path}: is empty.")
+            form = wav.read_header(file.read) if head[:4] in wav.MAGIC and head[8:] == b"WAVE" else None
+            if form and form.subtype and (self._is_odd_wav(file, form) or form.subtype == "PCM_16"):
+                self.rate = form.rate
+                check_format(self.path, form.rate, form.channels, self.channel)
+                yield from wav.read_frames(file.read, form, block_bytes=BLOCK_VALUES * form.width)
+                return
+        if head[:4] == b"OggS":
+            links, plain, damaged = ogg.survey(self.path)
+            self.losses += ["it is damaged or cut off"] * damaged
+        # Of MP3, libsndfile would guess the length, and its decoder print its own complaints.
+        if plain and head[:3] != b"ID3" and head[0] != 0xFF and self.path.suffix.lower() != ".mp3":
+            with suppress(soundfile.SoundFileError), soundfile.SoundFile(_native(self.path)) as sound:
+                self.rate, size = sound.samplerate, BLOCK_VALUES // sound.channels
+                while sound.format != "MP3" and sound.frames < _UNSTATED_FRAMES:
+                    if not len(frames := sound.read(size, dtype="float32", always_2d=True)):
+                        break
+                    yield frames
+                if self.frames == sound.frames and (self.frames or form):
+                    return
+        yield from self._decode_with_ffmpeg(links)
 
-    def _decode_with_ffmpeg(self, *, unfinished: bool) -> Iterator[NDArray]:
-        import av
+    def _is_odd_wav(self, file: BinaryIO, form: wav.Format) -> bool:
+        """Whether libsndfile would misread it. `file` stands at the first sample."""
+        start, size = file.tell(), form.size
+        present = os.fstat(file.fileno()).st_size - start
+        if size and present < size:
+            seconds = np.array([present, size]) / form.frame_bytes / max(form.rate, 1)
+            self.losses.append("it is cut off after {:.1f} of {:.1f} s".format(*seconds))
+        if not size or present <= size:
+            return form.low_24 or not size
+        file.seek(start + size)
+        following = file.read(wav.TAG_BYTES)
+        file.seek(start)
+        if following.startswith(b"RIFF"):
+            self.losses.append("another WAV file is joined to its end, and is not heard")
+        return form.low_24 or not wav.ends_the_audio(following)
 
-        options = {"format_whitelist": _CONTAINERS} | ({"ignore_length": "1"} if unfinished else {})
+    def _decode_with_ffmpeg(self, links: Sequence[int]) -> Iterator[NDArray]:
+        """Goes on from where libsndfile gave up, if it began."""
+        from .ffmpeg import Decoder, Unreadable
+
+        decoder, skip = Decoder(self.path, block_values=BLOCK_VALUES, links=links), self.frames
         try:
-            with av.open(str(self.path.absolute()), options=options) as container:
-                if not container.streams.audio:
-                    raise AudioError(f"{self.path}: has no sound track.")
-                converter = None
-                for frame in container.decode(audio=0):
-                    if converter is None:
-                        self._accept(frame.sample_rate, frame.layout.nb_channels)
-                        converter = av.AudioResampler("flt", frame_size=BLOCK_VALUES // self.channels)
-                    yield from (part.to_ndarray().reshape(-1, self.channels) for part in converter.resample(frame))
-                for part in converter.resample(None) if converter else ():
-                    yield part.to_ndarray().reshape(-1, self.channels)
-        except AudioError:
-            raise
-        except (av.FFmpegError, ValueError) as error:
-            cause = "is empty" if not self.path.stat().st_size else "not audio that can be read, or damaged"
-            raise AudioError(f"{self.path}: {cause}.") from error
+            for frames in decoder.frames():
+                self.rate = decoder.rate
+                if skip < len(frames):
+                    yield frames[skip:]
+                skip = max(skip - len(frames), 0)
+        except Unreadable as error:
+            raise AudioError(f"{self.path}: {error}.") from error
+        self.losses += decoder.losses
 
-    def _accept(self, rate: int, channels: int) -> None:
-        if not MIN_RATE <= rate <= MAX_RATE:
-            raise AudioError(f"{self.path}: its sample rate, {rate} Hz, is outside {MIN_RATE} to {MAX_RATE} Hz.")
-        if channels > MAX_CHANNELS:
-            raise AudioError(f"{self.path}: has {channels} channels; the limit is {MAX_CHANNELS}.")
-        if (self.channel or 1) > channels:
-            raise AudioError(f"{self.path}: has no channel {self.channel}, only {channels}.")
-        self.rate, self.channels = rate, channels
+
+def check_format(name: object, rate: int, channels: int, channel: int | None) -> None:
+    if not MIN_RATE <= rate <= MAX_RATE:
+        raise AudioError(f"{name}: its sample rate, {rate} Hz, is outside {MIN_RATE} to {MAX_RATE} Hz.")
+    if not 0 < channels <= MAX_CHANNELS:
+        raise AudioError(f"{name}: has {channels} channels; the limit is {MAX_CHANNELS}.")
+    if (channel or 1) > channels:
+        raise AudioError(f"{name}: has no channel {channel}, only {channels}.")
+
+
+def tell_losses(path: Path | str, losses: str) -> None:
+    fault("partly heard", f"{path}: {losses}.")
+
+
+def _native(path: Path) -> bytes | Path:
+    return os.fsencode(path) if os.name == "posix" else path
 
 
 def stated_seconds(path: Path) -> float:
     """The length that a file's header states, for planning. 0 if it has none, or cannot be read."""
     with suppress(soundfile.SoundFileError, OSError):
-        if path.suffix.lower() != ".mp3":
-            return soundfile.info(os.fsencode(path) if os.name == "posix" else path).duration
-    import av
+        if path.suffix.lower() != ".mp3" and (info := soundfile.info(_native(path))).frames < _UNSTATED_FRAMES:
+            return info.duration
+    from . import ffmpeg
 
-    with (
-        suppress(av.FFmpegError),
-        av.open(str(path.absolute()), options={"format_whitelist": _CONTAINERS}) as container,
-    ):
-        return (container.duration or 0) / av.time_base
-    return 0
+    return ffmpeg.stated_seconds(path)
 
 
 def read_audio(

@@ -41,7 +41,8 @@ def run(
     import sys
     from functools import partial
 
-    from ..audio.decoding import Recording, find_audio
+    from ..audio.decoding import Recording
+    from ..audio.finding import find_audio
     from ..edge.live import read_pcm
     from ..edge.model import load_model
     from ..support.pages import check_page_path

@@ -52,6 +52,8 @@ class Detection:
                 try:
                     self._listen(detector, blocks(rate=self.model.rate), interrupt)
                 except AudioError as error:
+                    if self._name == LIVE:
+                        raise
                     failed = complain(str(error))
                 self._events(detector.finish())
                 if self._name == LIVE and not (detector.windows or interrupt.stopped):

@@ -24,6 +24,7 @@ def run(
 ) -> None:
     """Write a feature table, one row for each of the task's windows."""
     from ..configs.task import load_task
+    from ..corpora.labels import settle_timeline
     from ..corpora.table import join_tables, read_corpus
     from ..datasets.cutting import Cut
     from ..datasets.extraction import Reading, Take, extract
@@ -37,7 +38,8 @@ def run(
     check_replaceable(output, is_table, what="a feature table")
     name, loaded = (features or "classic").lower(), load_task(task)
     described = vector_features(name, loaded.front_end.model_dump())
-    rows = join_tables(read_corpus(source, columns=o.column_names(column)) for source in corpus)
+    names = o.column_names(column)
+    rows = join_tables(settle_timeline(read_corpus(source, columns=names), loaded) for source in corpus)
     with cluster(scheduler):
         rows, cuts, skipped = extract(
             rows, {"all": Take(described, Cut.of(loaded.window))}, Reading(jobs, channel, strict)

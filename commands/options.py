@@ -41,7 +41,9 @@ Features = Annotated[
     str | None,
     Option(metavar="SET", help="classic (the default), extended, egemaps, compare, emobase, is09, or columns:PATTERN."),
 ]
-Columns = Annotated[list[str] | None, Option(metavar="OURS=THEIRS", help="A manifest's own name for a column.")]
+Columns = Annotated[
+    list[str] | None, Option(metavar="OURS=THEIRS", help="A manifest's own name for a column; or ignore=NAME.")
+]
 Channel = Annotated[int | None, Option(min=1, help="Use this channel, from 1, instead of the mix.")]
 Strict = Annotated[bool, Option("--strict", help="Stop at a bad recording instead of skipping it.")]
 Jobs = Annotated[int, Option(callback=_not_zero, min=-1, help="Cores to use; -1 is all. Never changes a result.")]
@@ -68,7 +70,10 @@ ThesisImage = Annotated[bool, Option("--thesis-image", help="Networks: the 254x2
 
 
 def column_names(pairs: list[str] | None) -> dict[str, str]:
+    names: dict[str, str] = {}
     for pair in pairs or ():
-        if "=" not in pair:
+        ours, equals, theirs = map(str.strip, pair.partition("="))
+        if not equals:
             raise VoxError(f'--column takes OURS=THEIRS, such as file=recording, not "{pair}".')
-    return {ours.strip(): theirs.strip() for ours, _, theirs in (pair.partition("=") for pair in pairs or ())}
+        names[ours] = f"{names[ours]},{theirs}" if ours == "ignore" and ours in names else theirs
+    return names

@@ -17,7 +17,8 @@ def run(
     as_json: o.Json = False,
 ) -> None:
     """Print one CSV row per clip: its class and every class's probability."""
-    from ..audio.decoding import AudioError, find_audio, read_audio
+    from ..audio.decoding import AudioError, read_audio
+    from ..audio.finding import find_audio
     from ..edge.model import load_model, warn_if_unfamiliar
     from ..support.errors import VoxError
     from ..support.parallel import progress, threads

@@ -1,5 +1,6 @@
 """A task: the classes, the layers above them, and how audio is cut, described and learnt."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -17,6 +18,18 @@ OWN_COLUMNS = frozenset("path class corpus origin unit role person digest folder
 """Kept by voxcascade itself, so neither a manifest nor a layer can use these names."""
 _NOT_LAYERS = OWN_COLUMNS.union("file start end speaker group fold split label emotion novelty".split())
 
+_CAUSES = {
+    "extra_forbidden": "no such key",
+    "missing": "is needed",
+    "too_short": "needs {min_length} or more",
+    "too_long": "may have at most {max_length}",
+    "string_type": "must be text in quotes, or a number",
+    "model_type": "must be a section of keys",
+    "dict_type": "must be a section of keys",
+    "list_type": "must be a list in square brackets",
+    "tuple_type": "must be a list in square brackets",
+}
+
 Seconds = Annotated[float, Field(ge=0.05, le=MAX_CLIP_S)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Groups = Annotated[
@@ -28,17 +41,21 @@ Effect = Literal["noise", "reverb", "band", "gain", "clip", "shift", "speed", "p
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True, coerce_numbers_to_str=True
+    )
 
 
 class Layer(Section):
-    name: str = Field(pattern=r"^\w[\w -]*$")
+    name: str
     branches: Groups = Field(min_length=2)
     background: str | None = None
     """The branch under which noise and background stand."""
 
     @model_validator(mode="after")
-    def _has_that_branch(self) -> Self:
+    def _is_consistent(self) -> Self:
+        if not re.fullmatch(r"\w[\w -]*", self.name):
+            raise ValueError(f'the name "{self.name}" may hold only letters, digits, spaces, hyphens and underscores')
         if self.background is not None and self.background not in self.branches:
             raise ValueError(f'background: "{self.background}" is not one of its branches')
         return self
@@ -161,7 +178,8 @@ def load_task(source: str | Path) -> Task:
         task = Task.model_validate(settings)
     except ValidationError as error:
         first = error.errors()[0]
-        cause = "no such key" if first["type"] == "extra_forbidden" else first["msg"].removeprefix("Value error, ")
+        cause = _CAUSES.get(first["type"], first["msg"]).removeprefix("Value error, ").replace("Input should", "must")
+        cause = cause.format(**first.get("ctx", {})) if first["type"] in _CAUSES else cause
         where = ".".join(map(str, first["loc"]))
         raise VoxError(f"{path}: {where + ': ' if where else ''}{cause}.") from error
     if parent is None and task.classes:

@@ -9,6 +9,8 @@ import pandas as pd
 from ..configs.task import Layer, Task
 from ..support.errors import VoxError, listed, notice
 from ..support.spelling import key, plain
+from .gaps import with_gaps
+from .layouts import TIER
 from .roles import GAP
 from .votes import vote
 
@@ -22,6 +24,27 @@ def source_labels(rows: pd.DataFrame, task: Task) -> pd.Series:
     return labels.mask((rows["folder"] != "") & ((labels == "") | rows["folder"].map(key).isin(known)), rows["folder"])
 
 
+def source_of(rows: pd.DataFrame) -> str:
+    return rows["origin"].iloc[0].split(", row")[0]
+
+
+def settle_timeline(rows: pd.DataFrame, task: Task) -> pd.DataFrame:
+    """One corpus, as read, with only the tiers that hold the task's labels, and gaps where it lists only events."""
+    keys, known = source_labels(rows, task).map(key), {*task.class_of(), *map(key, task.ignore)}
+    if TIER in rows and keys.isin(known).any():
+        wanted = (rows[TIER] == "") | keys.isin(known).groupby(rows[TIER]).transform("any")
+        if not wanted.all():
+            notice(f"tiers that hold none of the task's labels are not used: {listed(rows[TIER][~wanted].unique())}.")
+            return with_gaps(rows[wanted], rows["path"])
+    timed, classes = rows["start"].notna(), keys.map(task.class_of())
+    from_table = rows["origin"].str.contains(", row ", regex=False).all() and not (rows["role"] == GAP).any()
+    if task.ordinary and from_table and classes[timed].notna().any() and not (classes == task.ordinary).any():
+        # DCASE lists a recording in which nothing happens with no times and no label.
+        eventless = ~timed & rows["end"].isna() & (keys == "")
+        return with_gaps(rows.assign(role=rows["role"].mask(eventless, GAP)), rows["path"][timed | eventless])
+    return rows
+
+
 def assign_classes(
     rows: pd.DataFrame, task: Task, *, unknown_ok: bool = False
 ) -> tuple[pd.DataFrame, dict[str, Any] | None]:
@@ -32,7 +55,7 @@ def assign_classes(
     labels = source_labels(rows, task)
     if not ((labels != "") | (rows["role"] == GAP)).any():
         raise VoxError(
-            f'{rows["origin"].iloc[0].split(", row")[0]}: has no labels. A manifest needs a "label" or "emotion" '
+            f'{source_of(rows)}: has no labels. A manifest needs a "label" or "emotion" '
             "column (name yours with --column label=NAME); a folder needs one folder per class."
         )
     keys = labels.map(key)

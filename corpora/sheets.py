@@ -3,8 +3,6 @@
 import csv
 import io
 import itertools
-import re
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -20,7 +18,6 @@ MAX_BYTES = 1_000_000_000
 TITLE_ROWS = 30
 FRAME = Path("the DataFrame")
 """Its name in messages. Files that it names are relative to the working folder."""
-_CLOCK = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d+\.?\d*(?:e[+-]?\d{1,2})?|\.\d+)\s*(?:s|secs?|seconds?)?", re.I)
 
 
 class Sheet(NamedTuple):
@@ -94,23 +91,3 @@ def _text(cell: object) -> str:
     if cell is None or cell != cell:
         return ""
     return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else from_text(str(cell).strip())
-
-
-def parse_seconds(text: str, *, where: str, decimal_comma: bool = False) -> float:
-    """`62.5`, `62,5`, `1:02.5` or `0:01:02.5`. `decimal_comma` says that `1,234` is not a thousand."""
-    if not decimal_comma and re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
-        raise VoxError(f'{where}: "{text}" could be {text.replace(",", ".")} or {text.replace(",", "")} s. Write one.')
-    number = unicodedata.normalize("NFKC", text)
-    if grouped := re.fullmatch(r"[1-9]\d{0,2}(?:([.,])\d{3}(?!\1)[.,]\d+|([ '])\d{3}(?:[.,]\d+)?)", number):
-        number = number.replace(grouped[1] or grouped[2], "")
-    if not (match := _CLOCK.fullmatch(number.replace(",", "."))):
-        raise VoxError(f'{where}: "{text}" is not a time. Write seconds, such as 62.5, or 1:02.5.')
-    hours, minutes, seconds = (float(part or 0) for part in match.groups())
-    return 3600 * hours + 60 * minutes + seconds
-
-
-def check_order(start: float, end: float, *, where: str) -> None:
-    if end <= start:
-        raise VoxError(
-            f'{where}: "end" ({end:g} s) is {"before" if end < start else "the same as"} "start" ({start:g} s).'
-        )

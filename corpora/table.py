@@ -5,13 +5,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..audio.decoding import SUFFIXES, find_audio
+from ..audio.finding import SUFFIXES, find_audio
 from ..support.errors import VoxError
 from .download import fetch_emodb
+from .gaps import with_gaps
 from .layouts import Row, manifest
-from .layouts.audacity import read_audacity
 from .layouts.folders import read_folders
 from .layouts.scenes import read_scenes
+from .layouts.sidecars import note_unread, read_sidecars
+from .roles import GAP
 from .splits import with_split
 
 NUMBERS = ["start", "end", "recording_s", "sample_rate"]
@@ -36,11 +38,15 @@ def read_corpus(source: str | Path | pd.DataFrame, *, columns: Mapping[str, str]
     folder = path if path.is_dir() else path.parent
     if path.is_dir() or path.suffix.lower() in SUFFIXES:
         files = find_audio(path)
-        rows = read_scenes(folder, files) or read_audacity(folder, files) or read_folders(folder, files)
+        rows = read_scenes(folder, files) or read_sidecars(folder, files, columns or {})
+        if not rows:
+            rows = read_folders(folder, files)
+            note_unread(files, labelled=any(row["folder"] or "emotion" in row for row in rows))
         rows = [{"file": row["path"].relative_to(folder).as_posix(), "origin": str(row["path"])} | row for row in rows]
     else:
         rows = manifest.read_manifest(path, columns or {})
-    return _named(to_table(rows), folder.resolve().name)
+    table = _named(to_table(rows), folder.resolve().name)
+    return with_gaps(table, table["path"][table["role"] == GAP])
 
 
 def _named(rows: pd.DataFrame, corpus: str) -> pd.DataFrame:

@@ -1,11 +1,12 @@
 """Several annotators' rows for one clip, joined by vote."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
-from ..support.errors import notice
+from ..support.errors import fault, notice
 from ..support.spelling import key
 
 
@@ -28,7 +29,7 @@ def vote(rows: pd.DataFrame, choice: pd.Series, layers: Sequence[str]) -> tuple[
         stated = _count(clip[several], rows[name][several].map(key))
         joined[name] = clip[joined.index].map(_winners(stated)).astype(object).fillna("")
     agreement = {"clips": clip[several].nunique(), "ties": clip[winner.isna()].nunique(), **_agreement(counts)}
-    notice(describe_agreement(agreement))
+    (partial(fault, "tied votes") if agreement["ties"] else notice)(describe_agreement(agreement))
     return pd.concat([rows[~several], joined]).sort_index(), agreement
 
 

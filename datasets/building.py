@@ -31,7 +31,7 @@ def build(
     sources: Sequence[Source], sets: Mapping[str, FeatureSet], settings: Settings, *, tuning: bool = False
 ) -> dict[str, Dataset]:
     """A dataset for each feature set, all with the same rows and folds. `tuning` needs nothing for testing."""
-    task, gathered = settings.task, gather(sources, settings)
+    task, gathered = settings.task, gather(sources, settings, sets)
     rows = protocol.follow_split(gathered.rows, settings, tuning=tuning)
     rows = protocol.drop_unmatched(rows, _classes(rows))
     if unlabelled := (rows["class"] == "").sum():
@@ -82,7 +82,7 @@ def build(
 
 def build_for_model(model: Model, settings: Settings) -> Dataset:
     """The corpora of `settings.test`, with a stored model's scores as the values."""
-    gathered, info = gather([], settings), model.info
+    gathered, info = gather([], settings, [model.info.features]), model.info
     spelt = gathered.rows["class"].map(key).map({key(name): name for name in info.classes}).fillna("")
     rows = protocol.follow_split(gathered.rows.assign(**{"class": spelt}), settings, tuning=False)
     gathered = gathered._replace(rows=protocol.drop_unmatched(rows, info.classes))

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..audio.decoding import AudioError, Recording
+from ..audio.decoding import VERSION, AudioError, Recording, tell_losses
 from ..audio.windows import Windows
 from ..corpora.roles import GAP, SHORTEST_GAP_S
 from ..features.sets import FeatureSet
@@ -80,6 +80,10 @@ def extract(rows: pd.DataFrame, takes: Mapping[Hashable, Take], reading: Reading
             segment, first, stop = entry["spans"].T
             start, end = np.array([first, stop]) / takes[name].features.rate
             parts[name].append(Windows(labels[chosen[name][segment]], start, end, entry["values"], entry["level_db"]))
+        if losses := entry["losses"].tobytes().decode():
+            if reading.strict:
+                raise VoxError(f"{path}: {losses}.")
+            tell_losses(path, losses)
         digest = entry["digest"].tobytes().decode()
         if (digests[stored] != digest).any():
             raise VoxError(f"{path}: has changed since its features were extracted.")
@@ -133,12 +137,12 @@ def _extract_recording(
             raise
         return f"{path}: {str(error.strerror).lower()}."
     keys = {
-        name: fingerprint(content, channel, own, takes[name].features.key, takes[name].cut.key)
+        name: fingerprint(VERSION, content, channel, own, takes[name].features.key, takes[name].cut.key)
         for name, own in segments.items()
     }
     entries = {name: entry for name, key in keys.items() if (entry := recall(key))}
     if missing := [name for name in segments if name not in entries]:
-        recording, seed = Recording(path, channel), int(content[:15], 16)
+        recording, seed = Recording(path, channel, quiet=True), int(content[:15], 16)
         cutters = [Cutter(str(path), segments[name], takes[name].cut, takes[name].features, seed) for name in missing]
         try:
             found = cut_all(recording, cutters)
@@ -146,6 +150,7 @@ def _extract_recording(
             return str(error)
         facts = {
             "facts": np.array([recording.frames / recording.rate, recording.rate]),
+            "losses": np.frombuffer("; ".join(recording.losses).encode(), np.uint8),
             "digest": np.frombuffer(recording.digest.encode(), np.uint8),
         }
         for name, entry in zip(missing, found, strict=True):

@@ -1,6 +1,8 @@
 """What a corpus holds, and the faults that would spoil a result."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,9 +12,10 @@ import pandas as pd
 
 from ..audio.decoding import AudioError, Recording
 from ..configs.task import Task
-from ..corpora.labels import source_labels
+from ..corpora.labels import assign_classes, layer_labels, source_labels
 from ..corpora.people import count_people
 from ..corpora.roles import GAP
+from ..support.errors import VoxError
 from ..support.parallel import run_all
 from ..support.spelling import key
 from .sources import read_sources
@@ -22,25 +25,65 @@ CLIPPED_SHARE = 0.001
 
 
 def _listen(path: str, *, channel: int | None) -> dict[str, Any]:
-    recording, pinned = Recording(Path(path), channel), 0
+    recording, pinned = Recording(Path(path), channel, quiet=True), 0
     try:
         for block in recording.native_blocks():
             full = abs(block) >= 0.98
             pinned += int(np.count_nonzero(full[1:] & full[:-1]))
     except AudioError as error:
         return {"error": str(error)}
-    facts = {"seconds": recording.frames / recording.rate, "rate": recording.rate, "digest": recording.digest}
+    facts: dict[str, Any] = {
+        "seconds": recording.frames / recording.rate,
+        "rate": recording.rate,
+        "digest": recording.digest,
+    }
+    facts["losses"] = f"{path}: {'; '.join(recording.losses)}." if recording.losses else None
     return facts | {"silent": recording.peak < SILENT_PEAK, "clipped": pinned > CLIPPED_SHARE * recording.frames}
+
+
+@contextmanager
+def _collected_faults() -> Iterator[dict[str, list[str]]]:
+    """What the readers say that they leave out, by kind, in place of their notices."""
+    found: dict[str, list[str]] = {}
+
+    def divert(record: logging.LogRecord) -> bool:
+        if kind := getattr(record, "fault", None):
+            found.setdefault(kind, []).append(record.getMessage())
+        return not kind
+
+    logging.getLogger("voxcascade").addFilter(divert)
+    try:
+        yield found
+    finally:
+        logging.getLogger("voxcascade").removeFilter(divert)
+
+
+def _label_faults(rows: pd.DataFrame, task: Task) -> list[str]:
+    """Label the rows as `fit` does, and give its objections. Unknown labels are listed apart."""
+    refusals, classes = [], set()
+    for _, own in rows.groupby("source"):
+        try:
+            own, _ = assign_classes(own, task, unknown_ok=True)
+            layer_labels(own, task.layers)
+            classes |= set(own["class"]) - {""}
+        except VoxError as error:
+            refusals.append(str(error))
+    return refusals or [
+        f"there is one class only ({name}); training needs two or more." for name in classes if len(classes) == 1
+    ]
 
 
 def inspect(
     sources: Sequence[str], task: Task, *, columns: dict[str, str], jobs: int, channel: int | None
 ) -> dict[str, Any]:
-    rows, _ = read_sources(sources, columns)
+    with _collected_faults() as told:
+        rows, _ = read_sources(sources, task, columns)
+        refused = _label_faults(rows, task)
     paths = list(rows["path"].unique())
     heard = pd.DataFrame(list(run_all(partial(_listen, channel=channel), paths, jobs=jobs, what="recordings")), paths)
-    heard = heard.reindex(columns=["error", "seconds", "rate", "digest", "silent", "clipped"])
+    heard = heard.reindex(columns=["error", "seconds", "rate", "digest", "losses", "silent", "clipped"])
     files = heard[heard["error"].isna()]
+    unlabelled = rows["origin"][(source_labels(rows, task) == "") & (rows["role"] != GAP)]
     rows = rows[rows["role"] != GAP]
     labels = source_labels(rows, task)
     classes = labels.map(key).map(task.class_of()).astype(object)
@@ -53,6 +96,10 @@ def inspect(
     known = {*task.class_of(), *map(key, task.ignore)}
     faults = {
         "unreadable": heard["error"].dropna().tolist(),
+        "partly heard": files["losses"].dropna().tolist(),
+        **told,
+        "fit would stop": refused,
+        "no label": unlabelled.tolist(),
         "silent": files.index[files["silent"].astype(bool)].tolist(),
         "clipped": files.index[files["clipped"].astype(bool)].tolist(),
         "duplicate": [" = ".join(same) for same in copies if len(same) > 1],

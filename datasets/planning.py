@@ -10,7 +10,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..audio.augment import Augmenter
-from ..audio.decoding import Recording, find_audio, stated_seconds
+from ..audio.decoding import Recording, stated_seconds
+from ..audio.finding import find_audio
 from ..audio.windows import DEFAULT_WINDOW_S, TIMELINE, Windows
 from ..corpora import roles
 from ..edge.model import LONGEST_MEAN_S
@@ -32,7 +33,7 @@ Cuts = dict[str, tuple[Cut, pd.Series]]
 
 def recording_seconds(rows: pd.DataFrame) -> pd.Series:
     """As a feature table or the file's header states it."""
-    unknown = rows["path"][rows["recording_s"].isna() & rows["end"].isna()].unique()
+    unknown = rows["path"][rows["recording_s"].isna() & (rows["start"].isna() | rows["end"].isna())].unique()
     return rows["recording_s"].fillna(
         rows["path"].map({path: stated_seconds(Path(path)) for path in unknown}).astype(float)
     )
@@ -53,7 +54,7 @@ def testing_cuts(rows: pd.DataFrame, seconds: pd.Series, scored: pd.Series, sett
     task, background = settings.task, rows["part"] == roles.BACKGROUND
     cuts = {each.name: (replace(settings.cut, condition=each), scored & ~background) for each in settings.conditions}
     # A corpus with any times or long recordings is timed as a whole: its rides without an event count too.
-    has_times = rows["start"].notna() | rows["end"].notna() | (seconds > LONGEST_MEAN_S)
+    has_times = rows["start"].notna() | (rows["end"] < seconds - 1) | (seconds > LONGEST_MEAN_S)
     timed = scored & (background | rows["source"].isin(rows["source"][has_times]))
     if timed.any() and task.ordinary:
         if gone(rows[timed]):

@@ -1,6 +1,6 @@
 """Corpora and feature tables, read into one table of labelled rows. No audio is opened here."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,8 +9,11 @@ import numpy as np
 import pandas as pd
 
 from ..audio.windows import Windows
+from ..configs.task import Task
 from ..corpora import roles
-from ..corpora.labels import assign_classes, layer_labels
+from ..corpora.labels import assign_classes, layer_labels, settle_timeline, source_of
+from ..corpora.layouts import TIER
+from ..corpora.layouts.manifest import IGNORE
 from ..corpora.people import name_people
 from ..corpora.splits import OTHER_COLUMNS
 from ..corpora.table import NUMBERS, TEXT, join_tables, read_corpus
@@ -20,7 +23,7 @@ from ..support.spelling import key, plain
 from .settings import Settings, Source
 from .tables import FeatureTable, is_table, read_table, recipe, table_settings
 
-_NOT_FEATURES = (*TEXT, *NUMBERS, "class", "person", "source", "part")
+_NOT_FEATURES = (*TEXT, *NUMBERS, "class", "person", "source", "part", TIER)
 
 
 class Gathered(NamedTuple):
@@ -42,26 +45,31 @@ def _table_path(source: Source) -> Path | None:
     return None if isinstance(source, pd.DataFrame) or not is_table(Path(source)) else Path(source)
 
 
-def read_sources(sources: Sequence[Source], columns: dict[str, str]) -> tuple[pd.DataFrame, dict[str, FeatureTable]]:
+def read_sources(
+    sources: Sequence[Source], task: Task, columns: Mapping[str, str]
+) -> tuple[pd.DataFrame, dict[str, FeatureTable]]:
     parts: list[pd.DataFrame] = []
     tables = {}
     for number, source in enumerate(sources):
         if path := _table_path(source):
             table, first = read_table(path), sum(map(len, parts))
             tables[str(path)] = table._replace(windows=table.windows._replace(row=table.windows.row + first))
-        rows = read_corpus(table.rows) if path else read_corpus(source, columns=columns)
+        rows = read_corpus(table.rows) if path else settle_timeline(read_corpus(source, columns=columns), task)
         parts.append(rows.assign(source=number, person=name_people(rows)))
     return join_tables(parts), tables
 
 
-def gather(sources: Sequence[Source], settings: Settings) -> Gathered:
+def gather(sources: Sequence[Source], settings: Settings, sets: Iterable[str]) -> Gathered:
     """`sources` are learnt from; the test and background corpora are in `settings`."""
     task, agreement, labelled = settings.task, [], []
     if settings.background and not task.ordinary:
         raise VoxError(f'--background needs a task with an "ordinary" class; {task.name} has none.')
+    # A feature may be named like a time.
+    patterns = [name.removeprefix(COLUMNS_PREFIX) for name in sets if name.startswith(COLUMNS_PREFIX)]
+    columns = {**settings.columns, IGNORE: ",".join([settings.columns.get(IGNORE, ""), *patterns])}
     given = {roles.EXAMPLE: sources, roles.TEST: settings.test, roles.BACKGROUND: settings.background}
     parts = [part for part, own in given.items() for _ in own]
-    rows, tables = read_sources([source for own in given.values() for source in own], dict(settings.columns))
+    rows, tables = read_sources([source for own in given.values() for source in own], task, columns)
     rows["part"] = [parts[source] for source in rows["source"]]
     # The table of an earlier run knows its own background.
     rows.loc[(rows["role"] == roles.BACKGROUND) & bool(task.ordinary), "part"] = roles.BACKGROUND
@@ -74,7 +82,7 @@ def gather(sources: Sequence[Source], settings: Settings) -> Gathered:
         layer_labels(own, task.layers)  # a misspelt branch is refused before any audio is read
         labelled.append(own)
         agreement += [agreed] if agreed else []
-    origin, rows = rows["origin"].iloc[0].split(", row")[0], pd.concat(labelled).sort_index()
+    origin, rows = source_of(rows), pd.concat(labelled).sort_index()
     if not len(rows):
         raise VoxError(f"{origin}: has no rows that the task uses.")
     rows["class"] = rows["class"].groupby(rows["class"].map(key)).transform("first")
@@ -113,7 +121,7 @@ def own_columns(gathered: Gathered, name: str, wanted: Sequence[str] = ()) -> tu
     others = rows.columns.difference(_NOT_FEATURES, sort=False)
     names = list(wanted) or matching_columns(name, others)
     if missing := [column for column in names if column not in rows] if names else [name.removeprefix(COLUMNS_PREFIX)]:
-        source = rows["origin"].iloc[0].split(", row")[0]
+        source = source_of(rows)
         raise VoxError(
             f"{source}: has no column {listed(missing, 3)}. Its other columns are: {listed(others) or 'none'}."
         )

@@ -1,10 +1,10 @@
 """Audio from a pipe, and stopping cleanly."""
 
 import io
+import re
 import signal
 import threading
 import time
-import wave
 from collections.abc import Callable, Iterable, Iterator
 from types import FrameType
 from typing import Self
@@ -12,47 +12,45 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..audio.decoding import MAX_CHANNELS, MAX_RATE, MIN_RATE, as_waveform, mono, resample
+from ..audio import wav
+from ..audio.decoding import check_format, resample
+from ..audio.mixing import mix
 from ..support.errors import VoxError
 from .faults import LASTING_S, Fault
 
-_SAMPLE_TYPES = {1: "u1", 2: "<i2", 4: "<i4"}
-_COMPRESSED = (b"fLaC", b"OggS", b"ID3\x03", b"ID3\x04")
+_NAME = "standard input"
+_PROBED_BYTES = 8192
+_OTHER_FORMATS = re.compile(
+    rb"fLaC|OggS|ID3[\x02-\x04]|FORM|caff|\.snd|riff|RIF[FX]|NIST|#!AMR|FLV\x01|wvpk|MAC |TTA1|Creative"
+    rb"|\x1aE\xdf\xa3|0&\xb2u|....(ftyp|moov|mdat|moof|styp)",
+    re.S,
+)
 
 
 def read_pcm(
     pipe: io.BufferedReader, *, source_rate: int, channels: int, channel: int | None, rate: int
 ) -> Iterator[NDArray]:
-    """Signed 16-bit little-endian samples as they arrive. A WAV header, as arecord writes, overrides the format."""
-    width, head = 2, pipe.peek(4)[:4]
-    if head in _COMPRESSED:
-        raise VoxError("standard input: holds compressed audio. Pipe raw PCM or WAV, or give the file's name.")
-    if head == b"RIFF":
-        try:
-            header = wave.Wave_read(pipe)
-        except (wave.Error, EOFError) as error:
+    """Audio as it arrives: WAV, or else signed 16-bit little-endian samples in the format that is given."""
+    form, head = wav.Format(source_rate, channels), pipe.read(12)
+    if head[:4] in wav.MAGIC and head[8:] == b"WAVE":
+        stated, head = wav.read_header(pipe.read), b""
+        if not (stated and stated.subtype):
+            raise VoxError(f"{_NAME}: is WAV, but damaged or compressed. Pipe it through: ffmpeg -i - -f wav -")
+        form = stated
+    elif head:
+        from ..audio.ffmpeg import is_encoded
+
+        head += pipe.read(_PROBED_BYTES)
+        if _OTHER_FORMATS.match(head) or is_encoded(head):
             raise VoxError(
-                "standard input: not plain PCM WAV. Record with: arecord -t raw -f S16_LE -r 16000"
-            ) from error
-        source_rate, channels, width = header.getframerate(), header.getnchannels(), header.getsampwidth()
-    if (
-        width not in _SAMPLE_TYPES
-        or not MIN_RATE <= source_rate <= MAX_RATE
-        or not (channel or 1) <= channels <= MAX_CHANNELS
-    ):
-        raise VoxError(
-            f"standard input: cannot read channel {channel or 1} of {channels} at {source_rate} Hz, {8 * width} bit."
-        )
-
-    def blocks() -> Iterator[NDArray]:
-        held = b""
-        while received := pipe.read1(2**18):
-            held += received
-            whole = len(held) - len(held) % (width * channels)
-            yield mono(as_waveform(np.frombuffer(held[:whole], _SAMPLE_TYPES[width])).reshape(-1, channels), channel)
-            held = held[whole:]
-
-    yield from resample(blocks(), source_rate=source_rate, rate=rate)
+                f"{_NAME}: is neither WAV nor raw PCM. Give the file's name, or pipe it through: ffmpeg -i - -f wav -"
+            )
+    check_format(_NAME, form.rate, form.channels, channel)
+    waiting = [head] if head else []
+    frames = wav.read_frames(lambda size: waiting.pop() if waiting else pipe.read1(size), form, block_bytes=2**18)
+    # One bad sample from a driver must not end a monitor.
+    finite = (np.nan_to_num(block, copy=False, posinf=0, neginf=0) for block in frames)
+    yield from filter(len, resample(mix(finite, rate=form.rate, channel=channel), source_rate=form.rate, rate=rate))
 
 
 def watch_for_stalls(blocks: Iterable[NDArray], *, rate: int, on_fault: Callable[[Fault], None]) -> Iterator[NDArray]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..audio.decoding import find_audio
+from ..audio.finding import find_audio
 from ..corpora.provenance import short_digests
 from ..corpora.table import to_table
 from ..datasets.cutting import Cut

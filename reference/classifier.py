@@ -65,7 +65,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
 
         start = self.training.weights and file_fingerprint(Path(self.training.weights))
         recipe = [
-            1,
+            2,
             self.architecture,
             self.kind,
             self.training._replace(pretrained=pretrained),

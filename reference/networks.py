@@ -6,6 +6,7 @@ from contextlib import redirect_stdout
 
 import numpy as np
 import timm
+import timm.data
 import torch
 import torchvision
 from matplotlib import colormaps
@@ -16,9 +17,17 @@ from ..support.errors import VoxError
 from .catalogue import ARCHITECTURES, Training
 
 THESIS_SIDE = 254
-IMAGENET_MEAN, IMAGENET_DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 SMALLEST_SIDE = 32
 """Five halvings need this much, so chroma's 12 rows are stretched to it."""
+
+
+def expected_colours(architecture: str) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """The mean and deviation by which the images that its weights learnt from were scaled."""
+    if architecture == "alexnet":
+        return timm.data.IMAGENET_DEFAULT_MEAN, timm.data.IMAGENET_DEFAULT_STD
+    stated = timm.get_pretrained_cfg(ARCHITECTURES[architecture].source)
+    assert stated is not None
+    return stated.mean, stated.std
 
 
 def make_trunk(architecture: str, *, channels: int, pretrained: bool, weights: str | None, pooled: bool) -> nn.Module:
@@ -93,8 +102,6 @@ class Network(nn.Module):
         self.channels = 3 if fixed else 1
         self.register_buffer("mean", torch.zeros(shape[0], 1))
         self.register_buffer("deviation", torch.ones(shape[0], 1))
-        jet = (colormaps["jet"](np.linspace(0, 1, COLOURS))[:, :3] - IMAGENET_MEAN) / IMAGENET_DEVIATION
-        self.register_buffer("colours", torch.tensor(jet, dtype=torch.float32))
         self.trunk = make_trunk(
             architecture,
             channels=self.channels,
@@ -102,6 +109,9 @@ class Network(nn.Module):
             weights=training.weights,
             pooled=not training.thesis_image,
         )
+        mean, deviation = expected_colours(architecture)
+        jet = (colormaps["jet"](np.linspace(0, 1, COLOURS))[:, :3] - mean) / deviation
+        self.register_buffer("colours", torch.tensor(jet, dtype=torch.float32))
         with torch.no_grad():
             widths = [self.trunk.eval()(self.image(torch.zeros(1, *shape))).numel()]
         widths += ARCHITECTURES[architecture].dense if training.thesis_image else ()

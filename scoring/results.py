@@ -114,6 +114,11 @@ def assess(
         codes = pd.Index(scores.names[name]).get_indexer(layers[name][scored.index])
         if lonely := _unlearnt(layers[name], rows["fold"]):
             reasons.append(f"The {name} layer is not scored: {listed(lonely)} is in one fold only.")
+        elif (few := rows["unit"].groupby(layers[name]).nunique()).min() < MIN_UNITS and tested["fold"].nunique() > 1:
+            # With one of two speakers held out, a branch is learnt as one person's voice.
+            reasons.append(
+                f"The {name} layer is not scored: {few.idxmin()} has too few {unit_name(scored)}s ({few.min()})."
+            )
         elif (known := codes >= 0).any():
             summary["layers"][name] = _brief(codes[known], under(CLEAN, own)[known])
     if scores.told:

@@ -89,7 +89,8 @@ def remember(key: str, arrays: Mapping[str, NDArray]) -> None:
     arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     arrays[_CHECKSUM] = np.frombuffer(_checksum(key, arrays), np.uint8)
     _make_private_folder(_entry(key).parent.name)
-    with replacing(_entry(key)) as draft:
+    # Windows refuses to replace an entry that another process is reading, which then has the same content.
+    with suppress(PermissionError), replacing(_entry(key)) as draft:
         draft.touch(0o600)
         draft.write_bytes(save(arrays))
 

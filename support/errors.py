@@ -8,6 +8,11 @@ from types import ModuleType
 notice = logging.getLogger("voxcascade").warning
 
 
+def fault(kind: str, message: str) -> None:
+    """A notice that some of the user's files, labels or times are not used. `inspect` lists these by kind."""
+    notice("%s", message, extra={"fault": kind})
+
+
 class VoxError(ValueError):
     """Bad input. The message is one line that says what is wrong, where, and what to do."""
 

@@ -2,15 +2,20 @@
 
 import os
 import sys
+import warnings
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import partial
 from typing import Any, TypeVar
 
-from .errors import VoxError, import_extra
+from .errors import VoxError, import_extra, notice
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_CLIENT: ContextVar[Any] = ContextVar("client", default=None)
 
 
 def progress(items: Iterable[Item], what: str, *, total: int | None = None) -> Iterable[Item]:
@@ -27,18 +32,41 @@ def run_all(function: Callable[[Item], Result], items: Sequence[Item], *, jobs: 
     Threads suffice, since decoding, onnxruntime and BLAS all release the interpreter's lock. Each
     keeps BLAS to one thread, so sums round alike whatever `jobs` is.
     """
-    from joblib import Parallel, delayed, effective_n_jobs
-    from joblib.parallel import get_active_backend
     from threadpoolctl import threadpool_limits
 
-    # After an error joblib abandons its threads, and one that is still in onnxruntime aborts the process as it exits.
-    local = getattr(get_active_backend(prefer="threads")[0], "uses_threads", False)
-    with threadpool_limits(1, "blas"), threads(effective_n_jobs(jobs) if local else 1) as mapper:
-        if local:
-            results = mapper(function, items)
-        else:
-            results = Parallel(jobs, return_as="generator")(delayed(function)(item) for item in items)
-        yield from progress(results, what, total=len(items))
+    if (client := _CLIENT.get()) is not None:
+        yield from progress(_on_cluster(client, function, items), what, total=len(items))
+        return
+    with threadpool_limits(1, "blas"), threads(jobs) as mapper:
+        yield from progress(mapper(function, items), what, total=len(items))
+
+
+def _on_cluster(client: Any, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    size = min(len(items) // 64 + 1, 32)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        # As a task's result, the function and its data are sent once, and again if a worker is lost.
+        shared = client.submit(partial(_itself, function), pure=False)
+        batches = (partial(_run_batch, items[at : at + size]) for at in range(0, len(items), size))
+        pending = deque(client.submit(batch, shared, pure=False) for batch in batches)
+    while pending:
+        yield from pending.popleft().result()
+
+
+def _itself(value: Item) -> Item:
+    return value
+
+
+def _run_batch(items: Sequence[Item], function: Callable[[Item], Result]) -> list[Result]:
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1, "blas"):
+        return [function(item) for item in items]
+
+
+def _cores() -> int:
+    """Those that this process may use, which in a container are fewer than the machine has."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @contextmanager
@@ -47,7 +75,7 @@ def threads(jobs: int) -> Iterator[Callable[..., Iterable[Any]]]:
     if jobs == 1:
         yield map
         return
-    pool = ThreadPoolExecutor(jobs if jobs > 0 else os.cpu_count())
+    pool = ThreadPoolExecutor(jobs if jobs > 0 else _cores())
     try:
         yield pool.map
     finally:
@@ -60,12 +88,16 @@ def cluster(address: str | None) -> Iterator[Any]:
     if address is None:
         yield None
         return
-    from joblib import parallel_config
-
     distributed = import_extra("distributed", extra="cluster", needed_for="--scheduler")
     try:
         client = distributed.Client(address, timeout=10)
     except (OSError, ValueError) as error:
         raise VoxError(f"no Dask scheduler answers at {address}.") from error
-    with client, parallel_config(backend="dask"):
-        yield client
+    if not client.nthreads():
+        notice(f"the scheduler at {address} has no workers yet; the work waits for one.")
+    token = _CLIENT.set(client)
+    try:
+        with client:
+            yield client
+    finally:
+        _CLIENT.reset(token)

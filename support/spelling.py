@@ -18,6 +18,7 @@ _SPELLINGS = {
     "violent": "violence",
     "nonviolent": "nonviolence notviolent noviolence",
 }
+_NUMBER = re.compile(r"[+-]?\d{1,12}([.,]\d+)?")
 _USUAL = {spelling: usual for usual, spellings in _SPELLINGS.items() for spelling in spellings.split()}
 
 
@@ -28,5 +29,7 @@ def plain(text: str) -> str:
 
 
 def key(label: str) -> str:
-    """The same string for `Non-Violent` and `non_violent`, or for `angry` and `Anger`."""
+    """The same string for `Non-Violent` and `non_violent`, `angry` and `Anger`, or `1` and `1.0`, but not `-1`."""
+    if _NUMBER.fullmatch(number := label.strip().replace("\u2212", "-")):
+        return str(float(number.replace(",", "."))).removesuffix(".0")
     return _USUAL.get(plain(label), plain(label))

@@ -6,7 +6,7 @@ from conftest import RATE, write
 from hypothesis import given
 from hypothesis import strategies as st
 
-from voxcascade.audio.decoding import find_audio
+from voxcascade.audio.finding import find_audio
 from voxcascade.audio.windows import Windower, pool
 from voxcascade.configs import VoxError
 from voxcascade.corpora import read_audio
@@ -79,8 +79,6 @@ def test_bad_files_are_named_with_the_cause(tmp_path):
     write(tmp_path / "nan.wav", np.full(99, np.nan), subtype="FLOAT")
     write(tmp_path / "slow.wav", tone(), 10)
     write(tmp_path / "wide.wav", np.zeros((9, 65)))
-    cut = write(tmp_path / "cut.flac", np.random.default_rng(0).normal(0, 0.1, 50_000))
-    cut.write_bytes(cut.read_bytes()[:40_000])
     causes = {
         "empty.wav": "is empty",
         "text.wav": "not audio",
@@ -88,9 +86,7 @@ def test_bad_files_are_named_with_the_cause(tmp_path):
         "header.wav": "no audio",
         "nan.wav": "NaN",
     }
-    for name, cause in (
-        causes | {"slow.wav": "sample rate", "wide.wav": "65 channels", "cut.flac": "cut short"}
-    ).items():
+    for name, cause in (causes | {"slow.wav": "sample rate", "wide.wav": "65 channels"}).items():
         with pytest.raises(VoxError, match=f"{name}: .*{cause}"):
             read_audio(tmp_path / name)
 

@@ -2,6 +2,7 @@ import gc
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -63,3 +64,11 @@ def test_only_its_user_can_read_the_cache(shared, tmp_path, monkeypatch):
     remember("ab12", {"values": np.arange(3)})
     assert {path.stat().st_mode & 0o077 for path in tmp_path.rglob("*")} == {0}
     assert tmp_path.stat().st_mode & 0o777 == (0o755 if shared else 0o700)
+
+
+def test_an_entry_that_windows_will_not_let_us_replace_fails_nothing(monkeypatch):
+    def held_open(self, target):
+        raise PermissionError(13, "Access is denied", str(self))
+
+    monkeypatch.setattr(Path, "replace", held_open)
+    assert cached("busy", lambda: {"values": np.arange(3)})["values"].sum() == 3

@@ -5,6 +5,8 @@ import time
 import pytest
 from conftest import command
 
+from voxcascade.support import parallel
+
 distributed = pytest.importorskip("distributed")
 
 
@@ -25,3 +27,10 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_run(run, manifest, tmp_pat
             assert fit.wait(200) == 0
     assert not (tmp_path / "unused").exists()
     assert (tmp_path / "run/predictions.csv").read_bytes() == (run / "predictions.csv").read_bytes()
+
+
+def test_a_cluster_of_one_thread_does_the_work():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "n_workers": 1, "threads_per_worker": 1}
+    with distributed.LocalCluster(**options) as workers, parallel.cluster(workers.scheduler_address):
+        (place,) = set(parallel.run_all(lambda _: os.getpid(), range(5), jobs=1, what=""))
+    assert place != os.getpid()

@@ -15,9 +15,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from voxcascade.configs import VoxError, load_task
-from voxcascade.corpora import read_corpus, sheets
+from voxcascade.corpora import read_corpus, sheets, times
 from voxcascade.corpora.download import fetch_emodb
-from voxcascade.corpora.labels import assign_classes, layer_labels
+from voxcascade.corpora.labels import assign_classes, layer_labels, settle_timeline
 from voxcascade.support.text import as_text, from_text
 
 VIOLENCE = load_task("violence")
@@ -25,7 +25,7 @@ CLEAN = "file,start,end,speaker,gender,label\nä.wav,1.5,62.5,03,female,anger\nb
 
 
 def meaning(source, **options):
-    rows, _ = assign_classes(read_corpus(source, **options), VIOLENCE)
+    rows, _ = assign_classes(settle_timeline(read_corpus(source, **options), VIOLENCE), VIOLENCE)
     layers = layer_labels(rows, VIOLENCE.layers)
     return (
         pd.concat([rows[["path", "start", "end", "speaker", "class"]], layers], axis=1).fillna(-1).to_numpy().tolist()
@@ -113,7 +113,7 @@ def test_every_spelling_of_a_time_agrees(ms):
     spellings = [f"{ms / 1000}", f"{ms / 1000:.3f} s".replace(".", ","), f"{ms // 60_000}:{ms % 60_000 / 1000:06.3f}"]
     spellings.append(f"{ms // 3_600_000}:{ms // 60_000 % 60:02}:{ms % 60_000 / 1000:06.3f}")
     spellings.append(f"{ms / 1000:,.3f}")
-    assert [sheets.parse_seconds(text, where="", decimal_comma=True) for text in spellings] == pytest.approx(
+    assert [times.parse_seconds(text, where="", decimal_comma=True) for text in spellings] == pytest.approx(
         [ms / 1000] * 5
     )
 
@@ -173,6 +173,8 @@ def test_crema_d_and_a_ravdess_copy_that_holds_everything_twice(tmp_path):
         ["1001", "violent", "male"],
         ["1002", "non_violent", "female"],
     ]
+    touch(tmp_path, "crema/AudioMP3/1001_DFA_ANG_XX.mp3", "crema/VideoFlash/1001_DFA_ANG_XX.flv")
+    assert read_corpus(tmp_path / "crema")["file"].str.startswith("AudioWAV").all()
     touch(tmp_path / "r", "Actor_12/03-01-05-02-01-01-12.wav", "all/Actor_12/03-01-05-02-01-01-12.wav")
     assert [row[3:6] for row in meaning(tmp_path / "r")] == [["12", "violent", "female"]]
 
@@ -194,14 +196,14 @@ def scene(path, events, speakers=()):
         dict(zip(("actor_id", "gender", "aggressiveness", "time_start", "time_end"), s, strict=True)) for s in speakers
     ]
     path.with_suffix(".json").write_text(
-        json.dumps({"audio_metadata": {"scene_activities_noises": entries, "speakers": voices}})
+        json.dumps({"audio_metadata": {"scene_activities_noises": entries, "speaker": voices}})
     )
 
 
-def test_scenes_follow_the_thesiss_table(tmp_path):
+def test_scenes_follow_the_thesiss_table(tmp_path, caplog):
     events = [("talking", 0, 12), ("anomaly_fighting", 6, 9), ("anomaly_uncertain", 12, 15), ("normal_driving", 15, 18)]
     events += [("undefined", 18, 21), ("anomaly_other", 21, 23), ("normal_arguing", 30, 33), ("radio_music", 33, 36.2)]
-    scene(tmp_path / "s", events, [(1, "F", 0, 0, 5), (2, "male", 2, 4, 5)])
+    scene(tmp_path / "s", events, [(1, "f", "no_agg", 0, 5), (2, "m", "agg_low", 4, 5)])
     assert [[*row[1:3], *row[4:]] for row in meaning(tmp_path)] == [
         [0, 3, "non_violent", "female", "calm"],
         [3, 6, "non_violent", -1, "excited"],
@@ -211,9 +213,13 @@ def test_scenes_follow_the_thesiss_table(tmp_path):
         [30, 33, "non_violent", -1, "excited"],
         [33, 36, "non_violent", -1, "calm"],
     ]
-    scene(tmp_path / "s", [("singing", 0, 3)])
-    with pytest.raises(VoxError, match='unknown event "singing"'):
-        read_corpus(tmp_path)
+    scene(tmp_path / "t", [("singing", 0, 3), (None, 3, 6), ("singing", 6, 9)])
+    scene(tmp_path / "u", [])
+    assert len(read_corpus(tmp_path)) == 7
+    assert (
+        'without an event (1), the unknown event "singing" (2), files without scene_activities_noises (1)'
+        in caplog.text
+    )
 
 
 def test_scenes_group_by_top_folder_and_by_shared_actor(tmp_path):

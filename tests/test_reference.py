@@ -130,3 +130,11 @@ def test_a_network_learns_exports_and_serves_every_command(tmp_path, ride):
         cli("evaluate", tmp_path / "m.onnx", tmp_path / "m.csv", "--json", "-o", tmp_path / "again").stdout
     )
     assert again["results"][0]["clips"]["auc"] > 0.9
+
+
+def test_colours_are_scaled_as_each_networks_weights_expect():
+    needs_torch()
+    from voxcascade.reference.networks import expected_colours
+
+    assert expected_colours("mobilenet") == ((0.5, 0.5, 0.5), (0.5, 0.5, 0.5))
+    assert expected_colours("resnet18") == expected_colours("alexnet") == ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))

@@ -1,43 +1,46 @@
 """A table with one row per clip or segment."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import pandas as pd
 
+from ...audio.finding import as_on_disk
 from ...configs.task import OWN_COLUMNS
 from ...support.errors import VoxError
 from ...support.spelling import plain
-from ..sheets import FRAME, check_order, parse_seconds, read_sheet
+from .. import times
+from ..sheets import FRAME, Sheet, read_sheet
 from . import Row
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
 _WHO = "speaker spk spkr actor participant subject talker person speakers client user reader patient"
 _OTHER_NAMES = {
-    "file": "filename filepath path audio audiofile audiopath wav",
-    "start": "starttime timestart starts begin onset",
-    "end": "endtime timeend ends stop offset",
-    "speaker": " ".join(
-        f"{who}{suffix}" for who in _WHO.split() for suffix in ("", "id", "name", "code", "no", "number")
-    ),
+    "file": "filename filepath path audio audiofile audiopath audiofilepath wav beginpath beginfile",
+    "speaker": " ".join(who + suffix for who in _WHO.split() for suffix in ("", "id", "name", "code", "no", "number")),
     "corpus": "dataset",
     "gender": "sex",
     "label": "class",
 }
-_BLANK = {"", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "?"}
+_LABEL_FOR_WANT_OF_ONE = ("eventlabel", "event", "annotation", "category", "classname", "labels", "scenelabel")
+_BLANK = {"", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "unknown", "?"}
+IGNORE = "ignore"
+"""In `--column`, for headings that are not what they seem: shell patterns, with commas between them."""
 
 
 def _column_names(header: Sequence[str], mapping: Mapping[str, str]) -> dict[int, str]:
-    """Our name for each column that we keep, by position."""
-    given = [plain(re.sub(r"\((s|sec|seconds)\)$", "", cell)) for cell in header]
-    mapped = {plain(theirs): plain(ours) for ours, theirs in mapping.items()}
-    names = [mapped.get(name, "" if name in mapped.values() else name) for name in given]
-    for ours, others in _OTHER_NAMES.items():
-        if ours not in names and (found := [name for name in others.split() if name in names]):
+    """Our name for each column that we keep, by position. One that is not ours keeps its heading."""
+    mapped = {
+        plain(theirs): plain(ours) for ours, theirs in mapping.items() if plain(ours) not in (IGNORE, *times.ROLES)
+    }
+    names = [mapped.get(name, "" if name in mapped.values() else name) for name in map(plain, header)]
+    others = {ours: theirs.split() for ours, theirs in _OTHER_NAMES.items()}
+    others["label"] += () if "emotion" in names else _LABEL_FOR_WANT_OF_ONE
+    for ours, theirs in others.items():
+        if ours not in names and (found := [name for name in theirs if name in names]):
             names[names.index(found[0])] = ours
-    # A column that is not one of ours keeps its heading, for a layer's name or a pattern to match.
     known = {*_OTHER_NAMES, "group", "fold", "split", "emotion", *mapped.values()}
     kept = [(place, name) for place, name in enumerate(names) if name and name not in OWN_COLUMNS - {"corpus"}]
     return {place: name if name in known else header[place] for place, name in kept}
@@ -51,9 +54,33 @@ def read_manifest(source: Path | pd.DataFrame, mapping: Mapping[str, str]) -> li
         is_header=lambda cells: "file" in _column_names(cells, mapping).values(),
         wanted='has no "file" column. Name one with --column file=NAME.',
     )
-    names = _column_names(sheet.header, mapping)
+    if not (rows := _read_rows(sheet, path, mapping)):
+        raise VoxError(f"{path}: has a header but no rows.")
+    for row in rows:
+        if "file" not in row:
+            raise VoxError(f'{row["origin"]}: "file" is empty.')
+        row["path"] = as_on_disk(path.parent / row["file"].replace("\\", "/"))
+    return rows
+
+
+def read_beside(path: Path, mapping: Mapping[str, str]) -> list[Row] | None:
+    """A table of one recording's labels, with a header and times. None if the file is no such table."""
+
+    def is_header(cells: Sequence[str]) -> bool:
+        timed = len({times.heading(cell).role for cell in cells} - {None}) > 1 or "start" in mapping
+        return timed and bool({"label", "emotion"} & set(_column_names(cells, mapping).values()))
+
+    try:
+        sheet = read_sheet(path, is_header=is_header, wanted="")
+    except VoxError:
+        return None
+    return [{name: cell for name, cell in row.items() if name != "file"} for row in _read_rows(sheet, path, mapping)]
+
+
+def _read_rows(sheet: Sheet, path: Path, mapping: Mapping[str, str]) -> list[Row]:
+    names, headings = _column_names(sheet.header, mapping), set(map(plain, sheet.header))
     for ours, theirs in mapping.items():
-        if plain(ours) not in names.values():
+        if plain(ours) != IGNORE and plain(theirs) not in headings:
             raise VoxError(f'{path}: has no column "{theirs}".')
     uses = Counter(names.values())
     for place, name in names.items():
@@ -67,19 +94,9 @@ def read_manifest(source: Path | pd.DataFrame, mapping: Mapping[str, str]) -> li
         row: Row = {name: cells[place] for place, name in names.items() if place < len(cells)}
         # "None" or "unknown" can be a class, but is never a speaker or a time.
         row = {k: v for k, v in row.items() if v and (k in ("label", "emotion") or v.lower() not in _BLANK)}
-        if "file" not in row:
-            raise VoxError(f'{where}: "file" is empty.')
-        rows.append(row | {"path": path.parent / row["file"].replace("\\", "/"), "origin": where})
-    if not rows:
-        raise VoxError(f"{path}: has a header but no rows.")
-    _parse_times(rows, decimal_comma=sheet.separator == ";")
-    return rows
-
-
-def _parse_times(rows: list[Row], *, decimal_comma: bool) -> None:
-    timed = [(row, name) for row in rows for name in ("start", "end") if name in row]
-    decimal_comma |= any(re.search(r",(\d{1,2}|\d{4,})$|^0,", row[name]) for row, name in timed)
-    for row, name in timed:
-        row[name] = parse_seconds(row[name], where=f'{row["origin"]}, "{name}"', decimal_comma=decimal_comma)
-        if name == "end":
-            check_order(row.get("start", 0), row["end"], where=row["origin"])
+        rows.append(row | {"origin": where})
+    given = {plain(ours): theirs for ours, theirs in mapping.items()}
+    patterns = [pattern.strip().casefold() for pattern in given.pop(IGNORE, "").split(",")]
+    others = [name for name in names.values() if not any(fnmatchcase(name.casefold(), own) for own in patterns)]
+    columns = times.choose_columns(rows, others, given, where=str(path))
+    return times.read_times(rows, columns, decimal_comma=sheet.separator == ";")

@@ -28,10 +28,10 @@ def labels_in_name(stem: str) -> Row:
 
 
 def read_named(folder: Path, files: list[Path]) -> list[Row]:
-    """Rows for the files whose names are recognised. Common copies hold a file twice; the first is kept."""
+    """Rows for the files whose names are recognised. Common copies hold a file twice; a lossless one is kept."""
     rows: dict[str, Row] = {}
     recognised = [(path, labels) for path in files if (labels := labels_in_name(path.stem))]
-    for path, labels in recognised:
+    for path, labels in sorted(recognised, key=lambda pair: pair[0].suffix.lower() not in (".wav", ".flac")):
         del labels["public"]
         rows.setdefault(path.stem, labels | {"path": path})
     if len(rows) < len(recognised):

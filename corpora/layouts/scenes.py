@@ -2,15 +2,16 @@
 
 import json
 import math
+from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...support.errors import VoxError, listed, notice
+from ...support.errors import VoxError, fault, listed, notice
 from ...support.spelling import key
 from ...support.text import read_text
 from ..folds import MIN_UNITS
 from ..people import connect
-from ..sheets import parse_seconds
+from ..times import parse_seconds
 from . import Row
 
 ROW_S = 3.0
@@ -34,20 +35,33 @@ def read_scenes(folder: Path, files: list[Path]) -> list[Row]:
     if not any("audio_metadata" in text for text in texts.values()):
         return []
     if bare := [path.name for path, source in named.items() if source not in texts]:
-        notice(f"{folder}: recordings without a scene file are left out: {listed(bare, 5)}.")
-    rows = [row | {"path": recordings[source]} for source, text in texts.items() for row in _scene(source, text)]
+        fault("no label file", f"{folder}: recordings without a scene file are left out: {listed(bare, 5)}.")
+    skipped: Counter[str] = Counter()
+    rows = [
+        row | {"path": recordings[source]} for source, text in texts.items() for row in _scene(source, text, skipped)
+    ]
+    counts = listed(f"{what} ({count})" for what, count in skipped.items())
     if not rows:
-        raise VoxError(f"{folder}: its scene files hold no usable events.")
+        raise VoxError(f"{folder}: its scene files hold no usable events.{f' Skipped: {counts}.' if skipped else ''}")
+    if skipped:
+        fault("labels not used", f"{folder}: skipped, as the thesis does: {counts}.")
     _group(rows, folder)
     return rows
 
 
-def _scene(source: Path, text: str) -> list[Row]:
+def _scene(source: Path, text: str, skipped: Counter[str]) -> list[Row]:
+    """Adds what it passes over to `skipped`."""
     try:
-        metadata = json.loads(text)["audio_metadata"]
-        events = [_span(source, entry) for entry in metadata["scene_activities_noises"]]
-        voices = [_span(source, entry) for entry in metadata.get("speakers") or []]
-        labelled = [(event, label) for event in events if (label := _label(source, str(event.fields["event"])))]
+        metadata = json.loads(text).get("audio_metadata", {})
+        entries = metadata.get("scene_activities_noises") or []
+        skipped += Counter(["files without scene_activities_noises"] * (not entries))
+        skipped += Counter("entries without an event" for entry in entries if not entry.get("event"))
+        named = [(entry, _label(str(entry["event"]))) for entry in entries if entry.get("event")]
+        skipped += Counter(f'the unknown event "{entry["event"]}"' for entry, label in named if label is None)
+        labelled = [(_span(source, entry), label) for entry, label in named if label]
+        voices = [
+            _span(source, entry) for entry in _speaker_track(metadata) if {"time_start", "time_end"} <= set(entry)
+        ]
     except json.JSONDecodeError as error:
         raise VoxError(f"{source}, line {error.lineno}: not valid JSON: {error.msg}.") from error
     except KeyError as error:
@@ -67,6 +81,12 @@ def _scene(source: Path, text: str) -> list[Row]:
     return sorted(rows, key=lambda row: row["start"])
 
 
+def _speaker_track(metadata: dict[str, Any]) -> list[dict[str, Any]]:
+    """The thesis names two kinds of entry, aggressiveness and events, but not whether they share a list."""
+    track = metadata.get("speaker") or metadata.get("speakers") or []
+    return [entry for entries in track.values() for entry in entries] if isinstance(track, dict) else track
+
+
 def _span(source: Path, entry: dict[str, Any]) -> Span:
     start, end = (
         parse_seconds(str(entry[name]).strip(), where=f'{source}, "{name}"', decimal_comma=True)
@@ -74,11 +94,11 @@ def _span(source: Path, entry: dict[str, Any]) -> Span:
     )
     if not start <= end <= 10**6:
         raise VoxError(f"{source}: an event runs from {start:g} s to {end:g} s.")
-    return Span(start, end, entry)
+    return Span(max(start, 0), max(end, 0), entry)
 
 
-def _label(source: Path, event: str) -> Row:
-    """The thesis's Table 11. Empty for an event that it drops."""
+def _label(event: str) -> Row | None:
+    """The thesis's Table 11. Empty for an event that it drops, and None for one that it does not have."""
     name = "_".join(event.lower().replace("-", " ").split())
     if name == "undefined" or name.endswith(("_uncertain", "_driving")):
         return {}
@@ -87,7 +107,7 @@ def _label(source: Path, event: str) -> Row:
         return {"label": "violent", "excitement": "excited" if excited else ""}
     if name.startswith(("normal_", "radio_")) or name in ("talking", "vocalization"):
         return {"label": "non_violent", "excitement": "excited" if excited else "calm"}
-    raise VoxError(f'{source}: unknown event "{event}". Known: anomaly_*, normal_*, radio_*, talking, vocalization.')
+    return None
 
 
 def _unclaimed(event: Span, claimed: list[Span]) -> list[tuple[float, float]]:
@@ -105,7 +125,7 @@ def _voices(row: Row, voices: list[Span]) -> Row:
         found["gender"] = genders.pop()
     moods = [key(str(voice.get("aggressiveness"))) for voice in heard]
     if moods := [mood for mood in moods if mood not in _UNSTATED]:
-        calm = {"0", "0.0", "false", "no", "calm", "neutral", "normal", "notaggressive", "nonaggressive"}
+        calm = {"noagg", "0", "false", "no", "calm", "neutral", "normal", "notaggressive", "nonaggressive"}
         found["excitement"] = "calm" if set(moods) <= calm else "excited"
     return found
 
