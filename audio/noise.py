@@ -30,7 +30,7 @@ def bumps(rng: Rng, hz: NDArray, *, depth_db: float) -> NDArray:
     return np.interp(hz, 30 * 2.0 ** np.arange(10), 10 ** (rng.normal(0, depth_db, 10) / 20))
 
 
-def _drift(rng: Rng, size: int, *, per_second: float) -> NDArray:
+def drift(rng: Rng, size: int, *, per_second: float) -> NDArray:
     knots = rng.normal(size=int(size / voices.RATE * per_second) + 2)
     return np.interp(np.linspace(0, len(knots) - 1, size), np.arange(len(knots)), knots)
 
@@ -38,11 +38,11 @@ def _drift(rng: Rng, size: int, *, per_second: float) -> NDArray:
 def road(rng: Rng, size: int) -> NDArray:
     corner_hz, order, tyres = rng.uniform(30, 250), rng.uniform(1, 2.5), 10 ** rng.uniform(-3.5, -1.3)
     rumble = coloured(rng, size, lambda hz: 1 / (1 + (hz / corner_hz) ** order) + tyres / (1 + (hz / 1000) ** 2))
-    return rumble * np.exp(0.12 * _drift(rng, size, per_second=2))
+    return rumble * np.exp(0.12 * drift(rng, size, per_second=2))
 
 
 def engine(rng: Rng, size: int) -> NDArray:
-    firing_hz = rng.uniform(25, 130) * np.exp(0.08 * _drift(rng, size, per_second=0.5))
+    firing_hz = rng.uniform(25, 130) * np.exp(0.08 * drift(rng, size, per_second=0.5))
     phase, slope = 2 * np.pi * np.cumsum(firing_hz) / voices.RATE, rng.uniform(0.8, 2)
     hum = np.sum(
         [rng.uniform(0.2, 1) * k**-slope * np.sin(k * phase + rng.uniform(0, 7)) for k in range(1, 11)], axis=0
@@ -53,7 +53,7 @@ def engine(rng: Rng, size: int) -> NDArray:
 def wind(rng: Rng, size: int) -> NDArray:
     corner_hz = rng.uniform(100, 900)
     return coloured(rng, size, lambda hz: 1 / (1 + hz / corner_hz) ** 1.3) * np.exp(
-        0.5 * _drift(rng, size, per_second=2)
+        0.5 * drift(rng, size, per_second=2)
     )
 
 
@@ -92,7 +92,7 @@ def clatter(rng: Rng, size: int) -> NDArray:
         time = np.linspace(0, 1, int(length * rng.uniform(0.7, 1.4)))
         contour = f0_hz * 2 ** np.interp(time, np.linspace(0, 1, 4), glide + rng.normal(0, 0.04, 4))
         tone = voices.vowel(
-            contour * np.exp(0.02 * _drift(rng, len(time), per_second=40)), resonances_hz, corner_hz=corner_hz
+            contour * np.exp(0.02 * drift(rng, len(time), per_second=40)), resonances_hz, corner_hz=corner_hz
         )
         rasp = coloured(rng, len(time), lambda hz: 1 / (1 + abs(hz - resonances_hz[1]) / corner_hz))
         sound[start : start + len(time)] = (

@@ -1,11 +1,19 @@
 """Scores on unseen speakers, beside openSMILE's sets on the same folds.
 
-python benchmarks/accuracy.py [emotion violence peers tuned protocols]
+python benchmarks/accuracy.py [emotion violence peers tuned protocols six defaults few_speakers]
 """
 
-from common import BABBLE, CAR, EMODB, RAVDESS, main, run_json, show_comparison
+import logging
+
+import numpy as np
+import pandas as pd
+from common import BABBLE, CAR, DATA, EMODB, RAVDESS, main, manifest, run_json, show_comparison
+
+from voxcascade.configs import load_task
+from voxcascade.experiments import compare, fit
 
 CORPORA = {"Emo-DB": EMODB, "RAVDESS": RAVDESS}
+SIX = [DATA / name for name in ("emodb", "ravdess", "bangla", "ased", "nemo", "aesdd")]
 IN_A_CAR = f"gain:-20,{CAR}:0,{CAR}:-10,{BABBLE}:10,rate:8000"
 
 
@@ -40,5 +48,52 @@ def protocols():
         on_both("--task", "emotion", "--models", "cascade", *options)
 
 
+def show_by_corpus(found):
+    table = 100 * pd.DataFrame(found)
+    print(table.assign(mean=table.mean(axis=1)).round(1).to_string(), flush=True)
+
+
+def six():
+    """Emotion within each of the six corpora."""
+    runs = {corpus.name: compare(corpus, task="emotion", features="classic,extended") for corpus in SIX}
+    show_by_corpus({name: run.metrics.set_index(["features", "model"])["uar"] for name, run in runs.items()})
+
+
+def defaults():
+    """The presets' settings and their neighbours, trained on five corpora and tested on the sixth."""
+    changes = [{}, *({"gamma": g} for g in (0.1, 0.3, 0.6)), {"C": 2}, {"C": 50}, {"weighting": 0.5}, {"weighting": 1}]
+    changes += [{"share": 0.5}, {"share": 1}, {"blend": 0}, {"blend": 0.5}]
+    for preset, metric in (("violence", "auc"), ("emotion", "uar")):
+        task, found = load_task(preset), {}
+        for change in (own for own in changes if task.svm.model_copy(update=own) != task.svm or not own):
+            changed = task.model_copy(update={"svm": task.svm.model_copy(update=change)})
+            for corpus in SIX:
+                others = [other for other in SIX if other != corpus]
+                run = compare(
+                    others, test=corpus, task=changed, models="cascade", features="classic,extended", augment=False
+                )
+                for row in run.metrics.itertuples():
+                    found.setdefault(corpus.name, {})[row.features, str(change)] = getattr(row, metric)
+        print(preset, metric)
+        show_by_corpus({name: pd.Series(own).sort_index(level=0, sort_remaining=False) for name, own in found.items()})
+
+
+def few_speakers():
+    """Two labelled speakers, with the layers of a run on the other five corpora; tested on all other speakers."""
+    found = {}
+    for corpus in SIX:
+        options = {"task": "emotion", "features": "extended"}
+        lender = fit([other for other in SIX if other != corpus], **options).folder
+        rows, rng, scores = manifest(corpus / "manifest.csv").assign(corpus=corpus.name), np.random.default_rng(0), []
+        moods = rows.groupby("speaker")["emotion"].nunique()
+        for _ in range(6):
+            labelled = rows["speaker"].isin(rng.choice(moods.index[moods == moods.max()], 2, replace=False))
+            split = rows.assign(split=np.where(labelled, "train", "test"))
+            scores.append(compare(split, layers_from=lender, **options).metrics.set_index("model")["uar"])
+        found[corpus.name] = pd.concat(scores, axis=1).mean(axis=1)
+    show_by_corpus(found)
+
+
 if __name__ == "__main__":
-    main([emotion, violence, peers, tuned, protocols])
+    logging.getLogger("voxcascade").setLevel(logging.ERROR)
+    main([emotion, violence, peers, tuned, protocols, six, defaults, few_speakers])

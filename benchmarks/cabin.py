@@ -1,62 +1,18 @@
-"""The detector on sounds and rides that it has not heard. Acted anger stands in for violence throughout.
+"""A user's own model, on rides of other people of the same corpus. Acted anger stands in for violence throughout.
 
-python benchmarks/cabin.py [starter screams size_bound rides]
+python benchmarks/cabin.py [size_bound rides]
 """
 
 import numpy as np
 import pandas as pd
 import soundfile
-from common import CAR, DATA, EMODB, ESC10, RAVDESS, ROOT, main, manifest, run_json, score, scratch
+from common import CAR, EMODB, ESC10, main, manifest, run_json, score, scratch
 
 from voxcascade.audio import noise
 from voxcascade.corpora import read_audio
-from voxcascade.edge import load_model
 
 RATE = 16_000
-VOCAL = DATA / "vocal_events/manifest.csv"
 CALM = ["neutral", "boredom", "sadness"]
-
-
-def flagged(labels, verdicts):
-    counts = pd.Series(list(verdicts)).groupby(list(labels)).agg(["sum", "size"])
-    return ", ".join(f"{label} {row['sum']} of {row['size']}" for label, row in counts.iterrows())
-
-
-def starter():
-    (result,) = run_json("evaluate", "starter", RAVDESS, "--conditions", f"{CAR}:0")["results"]
-    parts = {
-        "all": result["clips"],
-        **result["by_gender"],
-        "car noise at 0 dB": next(iter(result["conditions"].values())),
-    }
-    print("  RAVDESS, UAR / AUC:", "; ".join(f"{name} {score(own)}" for name, own in parts.items()))
-    rows, model = manifest(VOCAL), load_model("starter")
-    print(
-        "  flagged:",
-        flagged(rows["label"], (model.score_clip(read_audio(path))["class"][1] > 0.5 for path in rows["file"])),
-    )
-    with scratch() as folder:
-        rng, sources = np.random.default_rng(0), (manifest(RAVDESS), manifest(ESC10))
-        rides = [row for snr in (10, 5, 0, -5) for row in assemble(folder / f"{snr}.wav", *sources, rng, snr_db=snr)]
-        pd.DataFrame(rides).to_csv(folder / "rides.csv", index=False)
-        print(
-            "  rides of RAVDESS speech:", run_json("evaluate", "starter", folder / "rides.csv")["results"][0]["events"]
-        )
-
-
-def screams():
-    with scratch() as folder:
-        options = ["--task", ROOT / "examples/screams.toml", "--features", "extended", "--background", ESC10]
-        run_json("fit", EMODB, VOCAL, *options, output=folder / "run")
-        found = pd.read_csv(folder / "run/predictions.csv")
-    source = pd.concat(
-        [
-            pd.read_csv(VOCAL),
-            pd.read_csv(EMODB).assign(label=lambda rows: np.where(rows["emotion"] == "anger", "anger", "other speech")),
-        ]
-    )
-    found = found.merge(source[["file", "label"]], on="file", suffixes=("_true", ""))
-    print("  flagged, held out:", flagged(found["label"], found["predicted"] == "violent"))
 
 
 def size_bound():
@@ -150,4 +106,4 @@ def rides():
 
 
 if __name__ == "__main__":
-    main([starter, screams, size_bound, rides])
+    main([size_bound, rides])

@@ -64,7 +64,7 @@ class Detection:
         for name, event in self._strongest:
             self._print(name, event)
         if windows and self.form == "csv" and not self.scores:
-            self._writer.header(COLUMNS)
+            self._writer.header([*COLUMNS, *["kind"] * bool(self.model.info.kinds)])
         if not self._said_unfamiliar:
             warn_if_unfamiliar(unfamiliar, windows)
         if self._timeline and self.report and windows:
@@ -127,7 +127,8 @@ class Detection:
                 event.label,
                 round(event.score, 6),
             )
-            self._writer.write(dict(zip(COLUMNS, cells, strict=True)))
+            kind = {"kind": event.kind} if self.model.info.kinds else {}
+            self._writer.write(dict(zip(COLUMNS, cells, strict=True)) | kind)
         elif event.ongoing:
             notice(f"{event.label} began at {event.start:.1f} s.")
         else:

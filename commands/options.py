@@ -36,7 +36,7 @@ Corpora = Annotated[list[str], Argument(metavar="CORPUS...", help="Folders, mani
 ModelName = Annotated[str, Argument(metavar="MODEL", help="A run folder, an .onnx file, or starter.")]
 RunOutput = Annotated[Path, Option("--output", "-o", metavar="RUN", help="The run folder to write.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace a run that is already there.")]
-Task = Annotated[str, Option(metavar="NAME|FILE", help="violence, emotion, crowd, or a TOML file.")]
+Task = Annotated[str, Option(metavar="NAME|FILE", help="violence, starter, emotion, crowd, or a TOML file.")]
 Features = Annotated[
     str | None,
     Option(metavar="SET", help="classic (the default), extended, egemaps, compare, emobase, is09, or columns:PATTERN."),

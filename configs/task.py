@@ -37,7 +37,7 @@ Groups = Annotated[
     BeforeValidator(lambda names: {str(name): [] for name in names} if isinstance(names, list) else names),
 ]
 """Names, each with the labels that stand under it. A plain list gives the names alone."""
-Effect = Literal["noise", "reverb", "band", "gain", "clip", "shift", "speed", "pitch_shift", "time_stretch"]
+Effect = Literal["noise", "reverb", "band", "gain", "clip", "agc", "shift", "speed", "pitch_shift", "time_stretch"]
 
 
 class Section(BaseModel):
@@ -86,13 +86,22 @@ class NodeSettings(Section):
 
 class Svm(NodeSettings):
     share: Share | None = None
+    blend: Share | None = None
     max_landmarks: int = Field(default=1000, ge=10, le=10_000)
     layers: dict[str, NodeSettings] = {}
 
 
 class Augment(Section):
     copies: int = Field(default=0, ge=0, le=100)
-    effects: tuple[Effect, ...] = ("noise", "reverb", "band", "gain", "clip", "shift", "speed")
+    screams: int = Field(default=0, ge=0, le=20_000)
+    effects: tuple[Effect, ...] = ("noise", "reverb", "band", "gain", "clip", "agc", "shift", "speed")
+
+
+class EventKind(Section):
+    smoothing: int = Field(default=1, ge=1, le=100)
+    hold: int | None = Field(default=None, ge=1, le=100)
+    strictness: float = Field(default=1, gt=0, le=1e6)
+    layer: str | None = None
 
 
 class Events(Section):
@@ -101,6 +110,7 @@ class Events(Section):
     release: float = Field(default=0.6, gt=0, le=1)
     smoothing: int = Field(default=2, ge=1, le=100)
     min_duration_s: float = Field(default=0, ge=0)
+    kinds: dict[str, EventKind] = {}
 
 
 class Tuned(Section):
@@ -149,7 +159,24 @@ class Task(Section):
             raise ValueError(f"svm.layers.{name}: no such layer; there are {listed([*names, 'class'])}")
         if self.window.hop_s and self.window.hop_s > (self.window.seconds or 0):
             raise ValueError("window.hop_s: needs window.seconds, and may not exceed it")
+        if self.augment.screams and not (self.ordinary and "scream" in owners):
+            raise ValueError('augment.screams: needs "ordinary", and a class with the label "scream"')
+        self._check_kinds()
         return self
+
+    def _check_kinds(self) -> None:
+        kinds, branches = self.events.kinds, {layer.name: layer.branches for layer in self.layers}
+        if kinds and (
+            len(self.classes) != 2 or not self.ordinary or [own.layer for own in kinds.values()].count(None) != 1
+        ):
+            raise ValueError(
+                'events.kinds: needs two classes, one of them "ordinary", and just one kind with no "layer"'
+            )
+        for name, kind in kinds.items():
+            if kind.layer and name not in branches.get(kind.layer, ()):
+                raise ValueError(f'events.kinds.{name}: the layer "{kind.layer}" has no branch "{name}"')
+            if (kind.hold or 0) > kind.smoothing:
+                raise ValueError(f'events.kinds.{name}: "hold" may not exceed "smoothing"')
 
     def class_of(self) -> dict[str, str]:
         """The class of every label that the task knows, by the label's key."""

@@ -2,25 +2,26 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from ..audio.augment import Augmenter
+from ..audio.staging import PER_SCREAM
 from ..audio.windows import CLEAN, TIMELINE, Windows
 from ..corpora import roles
-from ..corpora.labels import layer_labels
 from ..corpora.people import identity
 from ..corpora.provenance import has_heard
-from ..edge.model import Model, load_model
+from ..edge.model import Model
 from ..features.sets import ColumnFeatures, FeatureSet
 from ..features.spectrograms import Spectrogram
 from ..support.errors import VoxError, listed, notice
 from ..support.spelling import key, plain
 from . import planning, protocol
-from .dataset import COPIES, GENERATED, LOOKALIKES, Dataset
+from .borrowing import find_teacher, label_missing
+from .dataset import COPIES, LOOKALIKE, Dataset
 from .extraction import Extracted, Take, extract
+from .generating import generate
 from .settings import Settings, Source
 from .sources import Gathered, gather, note_unused_columns, own_columns, stored_windows
 
@@ -40,8 +41,9 @@ def build(
         notice(f"the task weighs {listed(unknown)}, but the corpora are {listed(rows['corpus'].unique())}.")
     is_held_out = rows["part"].isin([roles.TEST, roles.DEV]).any()
     scored = (rows["part"] == roles.TEST) | (not is_held_out)
-    teacher = _teacher(rows, settings)
-    extra = {_BORROWED: Take(teacher[0], settings.cut, rows["part"] != roles.BACKGROUND)} if teacher else {}
+    teacher = find_teacher(rows, list(sets), settings)
+    asked = teacher if teacher and teacher.missing else None
+    extra = {_BORROWED: Take(asked.model, settings.cut, rows["part"] != roles.BACKGROUND)} if asked else {}
     found, names, augmenter = _listen(gathered._replace(rows=rows), sets, settings, scored & (not tuning), extra)
 
     rows = found.rows.assign(role=found.rows["part"]).drop(columns="part")
@@ -55,28 +57,33 @@ def build(
         advice = "For an honest figure, run compare --trials N with the original task."
         reason = f"the task {task.name} was tuned on these speakers, so cross-validating on them would flatter it."
         rules = replace(rules, withheld=f"{reason} {advice}")
-    if teacher:
-        rows = _borrow(rows, *teacher, found.windows[_BORROWED])
-        rules = replace(rules, notes=[*rules.notes, f"Model-labelled layers: {', '.join(teacher[1])}."])
-        if has_heard(teacher[0].info.trained_on, tested):
-            rules = replace(
-                rules, withheld=f"{settings.layers_from}, which supplies layers, was trained on this corpus."
-            )
+    if asked:
+        rows = label_missing(rows, asked, found.windows[_BORROWED])
+        rules = replace(rules, notes=[*rules.notes, f"Model-labelled layers: {', '.join(asked.missing)}."])
+    if teacher and has_heard(teacher.model.info.trained_on, tested):
+        rules = replace(rules, withheld=f"{settings.layers_from}, which supplies layers, was trained on this corpus.")
+        # The same voice with a class and without one would spoil the calibration.
+        teacher = teacher._replace(lent={})
+    if teacher and teacher.lent:
+        rules = replace(rules, notes=[*rules.notes, "The cascade's layers also learnt from the rows of --layers-from."])
 
     classes = _classes(found.rows)
     facts = (found.skipped, gathered.agreement, planning.noise_digests(augmenter, rows, settings) if augmenter else ())
     datasets = {}
     for name, features in sets.items():
         tests = _windows_of(name, found)
-        nothing = tests[CLEAN].of([])
-        copies, generated = tests.pop(COPIES, nothing), tests.pop(LOOKALIKES, nothing)
-        if augmenter and task.ordinary and "noise" in augmenter.effects:
-            generated = Windows.join([planning.noise_alone(augmenter, features, len(copies.row), settings), generated])
+        copies = tests.pop(COPIES, tests[CLEAN].of([]))
+        generated = {what: tests.pop(what) for what in (LOOKALIKE, *PER_SCREAM) if what in tests}
         if settings.normalise_speakers:
-            generated = generated.where(generated.row != GENERATED)
-            copies, generated = (_per_speaker(part, tests[CLEAN], rows) for part in (copies, generated))
+            copies = _per_speaker(copies, tests[CLEAN], rows)
+            generated = {what: _per_speaker(own, tests[CLEAN], rows) for what, own in generated.items()}
             tests = {cut: _per_speaker(windows, windows, rows) for cut, windows in tests.items() if cut != TIMELINE}
-        datasets[name] = Dataset(task, features, names[name], rows, classes, rules, tests, copies, generated, *facts)
+        elif augmenter and task.ordinary and "noise" in augmenter.effects:
+            for what, alone in generate(augmenter, features, len(copies.row), settings).items():
+                generated[what] = Windows.join([alone, generated[what]]) if what in generated else alone
+        lent = teacher.lent.get(name) if teacher and not settings.normalise_speakers else None
+        parts = (tests, copies, generated, *facts, lent, teacher.model.info.trained_on if teacher and lent else {})
+        datasets[name] = Dataset(task, features, names[name], rows, classes, rules, *parts)
     return datasets
 
 
@@ -95,7 +102,7 @@ def build_for_model(model: Model, settings: Settings) -> Dataset:
     rows, rules = protocol.stored_model(found.rows.assign(role=roles.TEST).drop(columns="part"), model)
     tests = _windows_of("", found)
     nothing, facts = tests[CLEAN].of([]), (found.skipped, gathered.agreement)
-    return Dataset(settings.task, model, {}, rows, info.classes, rules, tests, nothing, nothing, *facts)
+    return Dataset(settings.task, model, {}, rows, info.classes, rules, tests, nothing, {}, *facts)
 
 
 def _classes(rows: pd.DataFrame) -> list[str]:
@@ -122,7 +129,7 @@ def _listen(
         )
         cuts = planning.testing_cuts(rows, seconds, scored, settings)
         if augmenter := planning.make_augmenter(rows, seconds, settings):
-            cuts |= planning.training_cuts(rows, augmenter, settings)
+            cuts |= planning.training_cuts(rows, seconds, augmenter, settings)
     elif settings.conditions or settings.noise:
         raise VoxError("--conditions and --noise alter the audio, so they cannot go with features from columns.")
     elif settings.augment and settings.task.augment.copies:
@@ -151,29 +158,6 @@ def _listen(
 def _windows_of(name: str, found: Extracted) -> dict[str, Windows]:
     own = {take[1]: windows for take, windows in found.windows.items() if isinstance(take, tuple) and take[0] == name}
     return {CLEAN: own.pop(CLEAN)} | own
-
-
-def _teacher(rows: pd.DataFrame, settings: Settings) -> tuple[Model, list[str]] | None:
-    """The model of `--layers-from`, and those of its layers that the corpus lacks."""
-    if not settings.layers_from:
-        return None
-    model, known = (
-        load_model(settings.layers_from),
-        layer_labels(rows[rows["part"] != roles.BACKGROUND], settings.task.layers),
-    )
-    if wanted := [name for name in known if known[name].isna().all() and name in model.info.layers]:
-        notice(f"the {listed(wanted)} labels are model-labelled, by {Path(settings.layers_from).name}.")
-        return model, wanted
-    notice(f"{settings.layers_from} has no layer that the corpus lacks, so it is not used.")
-    return None
-
-
-def _borrow(rows: pd.DataFrame, model: Model, layers: Sequence[str], windows: Windows) -> pd.DataFrame:
-    for name in layers:
-        scores = pd.DataFrame(model.split(windows.values)[name], columns=model.info.layers[name])
-        likeliest = scores.groupby(windows.row).mean().idxmax(axis=1)
-        rows = rows.assign(**{plain(name): likeliest.reindex(rows.index, fill_value="")})
-    return rows
 
 
 def _per_speaker(windows: Windows, reference: Windows, rows: pd.DataFrame) -> Windows:

@@ -1,13 +1,13 @@
 """A corpus in one feature set: what may be trained on, and what is only ever tested on."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ..audio.windows import CLEAN, Windows
 from ..configs.task import Layer, Task
@@ -20,9 +20,9 @@ from ..support.errors import notice
 from ..support.spelling import key
 from .background import place_background
 from .protocol import Protocol
-from .weights import window_weights
+from .weights import LENT_SPEAKERS, window_weights
 
-COPIES, LOOKALIKES = "copies", "lookalikes"
+COPIES, LOOKALIKE = "copies", "lookalike"
 GENERATED = -1
 """The row of a window that was made from nothing."""
 
@@ -38,9 +38,20 @@ class TrainingSet(NamedTuple):
     is_copy: NDArray
     is_background: NDArray
     is_dev: NDArray
+    is_lent: NDArray
+    corpus: NDArray
+    """"" for a window that is of none."""
 
     def where(self, wanted: NDArray) -> "TrainingSet":
         return self if wanted.all() else TrainingSet(*(column[wanted] for column in self))
+
+
+class Lent(NamedTuple):
+    """Another run's windows, which have no class here and so teach only the layers."""
+
+    values: NDArray
+    layers: pd.DataFrame
+    units: NDArray
 
 
 @dataclass(frozen=True)
@@ -58,15 +69,18 @@ class Dataset:
     tests: Mapping[str, Windows]
     """Clean windows, then each condition's, and the whole timeline of recordings with timed labels."""
     copies: Windows
-    generated: Windows
-    """Noise alone, and ordinary speech made to resemble anger."""
+    generated: Mapping[str, Windows]
+    """By what they are: "noise", "harmless", "scream", or "lookalike" for ordinary speech made to resemble anger."""
     skipped: Sequence[str] = ()
     agreement: Sequence[Mapping[str, Any]] = ()
     noise_digests: Sequence[str] = ()
     """Of the user's noise recordings, which training hears too."""
+    lent: Lent | None = None
+    borrowed: Mapping[str, Any] = field(default_factory=dict)
+    """What the lending model was trained on."""
 
     def __post_init__(self) -> None:
-        for windows in (*self.tests.values(), self.copies, self.generated):
+        for windows in (*self.tests.values(), self.copies, *self.generated.values()):
             windows.values.setflags(write=False)
 
     @property
@@ -83,17 +97,25 @@ class Dataset:
         )
         clean = self.tests[CLEAN]
         given = clean.values if np.isnan(clean.start).all() else None
-        parts = (self.copies.row, self.generated.row, rows["corpus"].factorize()[0], list(self.noise_digests))
+        parts = (
+            self.copies.row,
+            *(own.row for own in self.generated.values()),
+            rows["corpus"].factorize()[0],
+            list(self.noise_digests),
+            self.borrowed,
+        )
         return fingerprint(self.task.as_dict(), self.features.key, labels.to_json(), given, *parts)
 
     def labels(self, layers: Sequence[Layer]) -> pd.DataFrame:
         """Each row's label in every one of these layers that can be learnt. Says which cannot."""
         labels = layer_labels(self.rows, list(layers))
-        index = [*self.learnt.index, *[GENERATED] * bool(len(self.generated.row))]
-        rows = self.rows.reindex(index)
-        learnt = place_background(
-            labels.reindex(index), rows["class"].fillna(""), rows["role"] != roles.EXAMPLE, self.task
-        )
+        learnt = self._describe(
+            labels,
+            [*self.learnt.index, *[GENERATED] * len(self.generated)],
+            [*[""] * len(self.learnt), *self.generated],
+        )[1]
+        if self.lent:
+            learnt = pd.concat([learnt, self.lent.layers.reindex(columns=labels.columns)])
         for name in list(labels):
             if len(values := learnt[name].dropna().unique()) < 2:
                 cause = f"every row is {values[0]}" if len(values) else "the corpus has no labels for it"
@@ -105,19 +127,40 @@ class Dataset:
     def training_set(self, labels: pd.DataFrame, *, without: str | None = None) -> TrainingSet:
         """Everything outside one fold, the dev rows included. A copy is always on its source's side."""
         allowed = self.rows.index[(self.rows["fold"] != without) & (self.rows["role"] != roles.TEST)]
-        parts = [part.of([GENERATED, *allowed]) for part in (self.tests[CLEAN], self.copies, self.generated)]
-        windows, part = Windows.join(parts), np.repeat(range(3), [len(part.row) for part in parts])
-        source = self.rows[["class", "unit", "role", "corpus"]].reindex(windows.row).reset_index(drop=True)
-        source["class"] = source["class"].fillna(self.task.ordinary or "")
-        is_copy, generated = part > 0, part == 2
-        easy = generated | (source["role"] == roles.BACKGROUND).to_numpy()
-        weight = window_weights(source, self.task, is_copy=is_copy, generated=generated)
-        units = np.where(windows.row == GENERATED, -1 - np.arange(len(part)) % 4, source["unit"]).astype(int)
-        layers = labels.reindex(windows.row).reset_index(drop=True)
-        layers.loc[generated] = None
-        layers = place_background(layers, source["class"], easy, self.task)
-        is_dev = (source["role"] == roles.DEV).to_numpy()
-        return TrainingSet(windows.values, source["class"].to_numpy(str), layers, units, weight, is_copy, easy, is_dev)
+        parts = {"": self.tests[CLEAN], "copy": self.copies, **self.generated}
+        parts = {what: own.of([GENERATED, *allowed]) for what, own in parts.items()}
+        windows, made = (
+            Windows.join(list(parts.values())),
+            np.repeat(list(parts), [len(own.row) for own in parts.values()]),
+        )
+        source, layers = self._describe(labels, windows.row, made)
+        train = TrainingSet(
+            values=windows.values,
+            classes=source["class"].to_numpy(str),
+            layers=layers,
+            units=np.where(windows.row == GENERATED, -1 - np.arange(len(made)) % 40, source["unit"]).astype(int),
+            weight=window_weights(source, self.task),
+            is_copy=made != "",
+            is_background=source["is_background"].to_numpy(),
+            is_dev=(source["role"] == roles.DEV).to_numpy(),
+            is_lent=np.zeros(len(made), bool),
+            corpus=source["corpus"].fillna("").to_numpy(str),
+        )
+        return _with_lent(train, self.lent) if self.lent and len(layers.columns) else train
+
+    def _describe(self, labels: pd.DataFrame, row: ArrayLike, made: ArrayLike) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Each window's source, and its labels by layer. `made` is "" if clean, "copy", or what was generated."""
+        source = self.rows[["class", "unit", "role", "corpus"]].reindex(row).reset_index(drop=True).assign(made=made)
+        layers = labels.reindex(row).reset_index(drop=True)
+        generated, scream = ~source["made"].isin(["", "copy"]), source["made"] == "scream"
+        source["class"], layers.loc[generated] = source["class"].mask(generated, self.task.ordinary), None
+        if scream.any():
+            as_row = pd.DataFrame({"label": "scream", "emotion": "", "class": self.task.class_of()["scream"]}, [0])
+            source.loc[scream, "class"] = as_row["class"][0]
+            for name, branch in layer_labels(as_row, self.task.layers).filter(list(layers)).iloc[0].items():
+                layers.loc[scream, name] = branch
+        source["is_background"] = (generated & ~scream) | (source["role"] == roles.BACKGROUND)
+        return source, place_background(layers, source["class"], source["is_background"].to_numpy(), self.task)
 
     def summary(self, rows: pd.DataFrame) -> dict[str, Any]:
         """Of some of its rows, in numbers."""
@@ -137,3 +180,15 @@ class Dataset:
             "anger_as_violence": bool(acted.any()),
             "synthetic": bool(main["speaker"].str.startswith("synthetic_").any()),
         }
+
+
+def _with_lent(train: TrainingSet, lent: Lent) -> TrainingSet:
+    """They count as a few more speakers, so they matter where the corpus has few of its own."""
+    count, own = len(lent.units), ~(train.is_background | train.is_dev)
+    total = train.weight[own].sum() * min(1, LENT_SPEAKERS / len(np.unique(train.units[own])))
+    yes, no, blank = np.ones(count, bool), np.zeros(count, bool), np.full(count, "")
+    layers = pd.concat([train.layers, lent.layers.reindex(columns=train.layers.columns)], ignore_index=True)
+    more = (lent.values, blank, None, -100 - lent.units, np.full(count, total / count), yes, no, no, yes, blank)
+    return TrainingSet(
+        *(layers if new is None else np.concatenate([old, new]) for old, new in zip(train, more, strict=True))
+    )

@@ -2,30 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from ..audio.augment import Augmenter
 from ..audio.decoding import Recording, stated_seconds
 from ..audio.finding import find_audio
-from ..audio.windows import DEFAULT_WINDOW_S, TIMELINE, Windows
+from ..audio.staging import AMID_TALK, PER_SCREAM, Interrupter
+from ..audio.windows import TIMELINE
 from ..corpora import roles
 from ..edge.model import LONGEST_MEAN_S
-from ..features.sets import FeatureSet
-from ..support.cache import cached, file_fingerprint, fingerprint
+from ..support.cache import file_fingerprint
 from ..support.errors import VoxError, notice
-from ..support.parallel import run_all
 from .cutting import Cut
-from .dataset import COPIES, GENERATED, LOOKALIKES
+from .dataset import COPIES, LOOKALIKE
 from .settings import Settings
 
 MOST_COPIES = 60_000
 """A large corpus is varied already, so it gets fewer copies of each window."""
-NOISE_BATCH = 50
 
 Cuts = dict[str, tuple[Cut, pd.Series]]
 """By name: a cut, and True for the rows that it is wanted of."""
@@ -39,14 +35,23 @@ def recording_seconds(rows: pd.DataFrame) -> pd.Series:
     )
 
 
-def training_cuts(rows: pd.DataFrame, augmenter: Augmenter, settings: Settings) -> Cuts:
+def training_cuts(rows: pd.DataFrame, seconds: pd.Series, augmenter: Augmenter, settings: Settings) -> Cuts:
     task, learnt = settings.task, rows["part"].isin([roles.EXAMPLE, roles.BACKGROUND])
     cuts = {COPIES: (replace(settings.cut, augmenter=augmenter), learnt)}
     if task.ordinary and "noise" in augmenter.effects:
         lookalikes = replace(augmenter, effects=("lookalike", *augmenter.effects), copies=augmenter.copies / 4)
         talk = (rows["part"] == roles.EXAMPLE) & (rows["class"] == task.ordinary)
-        cuts[LOOKALIKES] = replace(settings.cut, augmenter=lookalikes), talk
+        cuts[LOOKALIKE] = replace(settings.cut, augmenter=lookalikes), talk
+        for what, each in PER_SCREAM.items() if task.augment.screams and talk.any() else ():
+            copies = AMID_TALK * each * task.augment.screams / _count_windows(rows[talk], seconds[talk], settings.cut)
+            interrupter = Interrupter(augmenter.effects, copies, augmenter.seed, augmenter.noise_files, what)
+            cuts[what] = replace(settings.cut, augmenter=interrupter), talk
     return cuts
+
+
+def _count_windows(rows: pd.DataFrame, seconds: pd.Series, cut: Cut) -> float:
+    lengths = np.fmin(rows["end"], seconds) - rows["start"].fillna(0)
+    return len(rows) + (np.ceil((lengths - cut.seconds).clip(lower=0) / cut.hop_s).sum() if cut.seconds else 0)
 
 
 def testing_cuts(rows: pd.DataFrame, seconds: pd.Series, scored: pd.Series, settings: Settings) -> Cuts:
@@ -70,15 +75,14 @@ def gone(rows: pd.DataFrame) -> list[str]:
 
 
 def make_augmenter(rows: pd.DataFrame, seconds: pd.Series, settings: Settings) -> Augmenter | None:
-    wanted, cut = settings.task.augment, settings.cut
+    wanted = settings.task.augment
     if not (settings.augment and wanted.copies):
         if settings.noise:
             raise VoxError("--noise needs augmentation: drop --no-augment, or set augment.copies in the task.")
         return None
     files = tuple((path.resolve(), file_fingerprint(path)) for source in settings.noise for path in find_audio(source))
-    lengths = np.fmin(rows["end"], seconds) - rows["start"].fillna(0)
-    windows = len(rows) + (np.ceil((lengths - cut.seconds).clip(lower=0) / cut.hop_s).sum() if cut.seconds else 0)
-    return Augmenter(wanted.effects, min(wanted.copies, round(MOST_COPIES / windows, 2)), settings.seed, files)
+    copies = min(wanted.copies, round(MOST_COPIES / _count_windows(rows, seconds, settings.cut), 2))
+    return Augmenter(wanted.effects, copies, settings.seed, files)
 
 
 def noise_digests(augmenter: Augmenter, rows: pd.DataFrame, settings: Settings) -> Sequence[str]:
@@ -97,20 +101,3 @@ def _digest(path: Path) -> str:
     for _ in recording.native_blocks():
         pass
     return recording.digest
-
-
-def noise_alone(augmenter: Augmenter, features: FeatureSet, copies: int, settings: Settings) -> Windows:
-    length = round((settings.task.window.seconds or DEFAULT_WINDOW_S) * features.rate)
-    batches = range(int(np.clip(copies / 3, 100, 2500)) // NOISE_BATCH)
-    work = partial(_noise_batch, augmenter=augmenter, features=features, length=length)
-    values = np.concatenate(list(run_all(work, batches, jobs=settings.reading.jobs, what="noise")))
-    return Windows.timeless(np.full(len(values), GENERATED), values)
-
-
-def _noise_batch(batch: int, *, augmenter: Augmenter, features: FeatureSet, length: int) -> NDArray:
-    def compute() -> dict[str, NDArray]:
-        rng = np.random.default_rng([augmenter.seed, batch])
-        sounds = (augmenter.noise_alone(rng, rate=features.rate, length=length) for _ in range(NOISE_BATCH))
-        return {"values": np.stack([features(sound) for sound in sounds])}
-
-    return cached(fingerprint("noise", 1, batch, augmenter.key, features.key, length), compute)["values"]

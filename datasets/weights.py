@@ -12,20 +12,30 @@ COPIES_WEIGHT = 2
 """However many copies there are, together they weigh at most this multiple of the originals."""
 BACKGROUND_WEIGHT, NOISE_WEIGHT = 0.3, 0.5
 """Likewise background, and noise alone, against ordinary speech, which is what is hard to tell from the rest."""
+SCREAM_WEIGHT = 0.5
+"""Generated screams against the corpus's own events."""
+LENT_SPEAKERS = 3
+"""The rows of `--layers-from` weigh as much as this many of the corpus's speakers, or as all if it has fewer."""
 
 
-def window_weights(source: pd.DataFrame, task: Task, *, is_copy: NDArray, generated: NDArray) -> NDArray:
-    """`source` gives each window's `class`, `role` and `corpus`. An original weighs 1 on average."""
+def window_weights(source: pd.DataFrame, task: Task) -> NDArray:
+    """`source` gives each window's `class`, `role`, `corpus` and how it was `made`. An original weighs 1 on average."""
+    is_clean, is_copy = ((source["made"] == made).to_numpy() for made in ("", "copy"))
     example, background = (
-        (source["role"] == role).to_numpy() & ~generated for role in (roles.EXAMPLE, roles.BACKGROUND)
+        (source["role"] == role).to_numpy() & (is_clean | is_copy) for role in (roles.EXAMPLE, roles.BACKGROUND)
     )
-    originals, copies = ((example | background) & ~is_copy).sum(), (is_copy & ~generated).sum()
-    weight = np.where(is_copy, min(1, COPIES_WEIGHT * originals / max(copies, 1)), 1.0)
+    originals = ((example | background) & is_clean).sum()
+    weight = np.where(is_copy, min(1, COPIES_WEIGHT * originals / max(is_copy.sum(), 1)), 1.0)
     for own in (example, background):
-        weight[own] *= source["corpus"][own].map(_by_corpus(source["corpus"][own & ~is_copy], task)).to_numpy(float)
-    if hard := weight[example & (source["class"] == task.ordinary)].sum():
-        weight[generated] = NOISE_WEIGHT * hard / max(generated.sum(), 1)
-        weight[background] *= min(1, BACKGROUND_WEIGHT * hard / (weight[background].sum() or 1))
+        weight[own] *= source["corpus"][own].map(_by_corpus(source["corpus"][own & is_clean], task)).to_numpy(float)
+    ordinary = (source["class"] == task.ordinary).to_numpy()
+    if talk := weight[example & ordinary].sum():
+        weight[background] *= min(1, BACKGROUND_WEIGHT * talk / (weight[background].sum() or 1))
+        totals = {("noise", "lookalike"): NOISE_WEIGHT * talk, ("harmless",): NOISE_WEIGHT * talk}
+        totals["scream",] = SCREAM_WEIGHT * weight[example & ~ordinary].sum()
+        for made, total in totals.items():
+            own = source["made"].isin(made).to_numpy()
+            weight[own] = total / max(own.sum(), 1)
     return weight
 
 

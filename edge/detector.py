@@ -9,13 +9,13 @@ from ..audio.decoding import as_waveform
 from ..audio.windows import DEFAULT_WINDOW_S, Windower, level_db
 from ..support.errors import VoxError, listed
 from ..support.spelling import key
-from .events import Event, EventTracker, Rule, Tracker, gate
+from .events import Event, EventTracker, Rule, Tracker, evidence
 from .faults import Fault, FaultWatch
 from .model import Metadata, Model, load_model
 
 
 def rule_of(info: Metadata) -> Rule:
-    return Rule(info.threshold, info.release, info.smoothing, info.min_duration_s)
+    return Rule.of(vars(info))
 
 
 def event_labels(info: Metadata, label: str | None = None) -> list[str]:
@@ -52,6 +52,7 @@ class Detector:
         if not 0.01 <= hop_s <= window_s:
             raise VoxError(f"the hop must be from 0.01 s to the window's {window_s:g} s.")
         rule = rule_of(info) if threshold is None else rule_of(info)._replace(threshold=threshold)
+        self._rule = rule
         self._windower = Windower(round(window_s * self.model.rate), round(hop_s * self.model.rate))
         self._trackers = {info.classes.index(name): tracker(name, rule) for name in event_labels(info, label)}
         self._on_window, self._map = on_window, mapper
@@ -89,7 +90,8 @@ class Detector:
             self._watch.note(start, end, novel=novel)
             if self._on_window:
                 self._on_window(start, end, scores)
-            counted = gate(scores["class"], level_db(window), quietest_db)
+            level = {"level_db": level_db(window), "drop_below_db": quietest_db}
             for column, tracker in self._trackers.items():
-                events += tracker.feed(start, end, float(counted[column]))
+                shares = evidence(self._rule, scores["class"][column], scores, self.model.info.layers, **level)
+                events += tracker.feed(start, end, *shares.tolist())
         return events

@@ -1,9 +1,9 @@
 """From window scores to events: smoothing, hysteresis and a minimum duration."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,21 @@ class Event:
     """The highest smoothed score so far."""
     ongoing: bool = False
     """True in the announcement that it has begun; `end` is then the time of that announcement."""
+    kind: str | None = None
+    """What began it, such as "anger" or "scream", for a model that tells kinds apart."""
+
+
+class Kind(NamedTuple):
+    """One way in which an event can begin, on evidence of its own."""
+
+    name: str | None
+    smoothing: int
+    hold: int
+    """It lasts while the mean of this many windows stays high."""
+    strictness: float = 1.0
+    """Its threshold has this many times the odds of the rule's."""
+    layer: str | None = None
+    """Its evidence is the branch of its name in this layer. With None, it is what the others leave of the class."""
 
 
 class Rule(NamedTuple):
@@ -26,36 +41,99 @@ class Rule(NamedTuple):
     """An event lasts until the score falls below this share of the threshold."""
     smoothing: int
     min_duration_s: float
+    kinds: tuple[Kind, ...] = ()
+
+    @classmethod
+    def of(cls, events: Mapping[str, Any]) -> Self:
+        """From a task's `[events]`, or a model's metadata."""
+        kinds = tuple(
+            Kind(name, own["smoothing"], own.get("hold") or own["smoothing"], own["strictness"], own.get("layer"))
+            for name, own in events["kinds"].items()
+        )
+        return cls(events["threshold"], events["release"], events["smoothing"], events["min_duration_s"], kinds)
+
+    @property
+    def ways(self) -> tuple[Kind, ...]:
+        return self.kinds or (Kind(None, self.smoothing, self.smoothing),)
+
+    def threshold_of(self, kind: Kind) -> float:
+        if kind.strictness == 1:
+            return self.threshold
+        return kind.strictness * self.threshold / (kind.strictness * self.threshold + 1 - self.threshold)
 
 
-def gate(scores: NDArray, level_db: NDArray | float, drop_below_db: float | None) -> NDArray:
-    """A window under the task's `drop_below_db` counts as a score of 0."""
-    return scores if drop_below_db is None else np.where(level_db < drop_below_db, 0, scores)
+def evidence(
+    rule: Rule,
+    p: NDArray,
+    layers: Mapping[str, NDArray],
+    values: Mapping[str, Sequence[str]],
+    *,
+    level_db: NDArray | float,
+    drop_below_db: float | None,
+) -> NDArray:
+    """A class's probability `p`, of shape (...), shared among the rule's kinds: (..., kinds).
+
+    `layers` holds each layer's probabilities, in the order of `values`. A window under `drop_below_db` scores 0.
+    """
+    p = p if drop_below_db is None else np.where(level_db < drop_below_db, 0, p)
+    own = {kind: 0 * p for kind in rule.ways if kind.layer}
+    for kind in own:
+        if kind.name in values.get(kind.layer or "", ()):
+            own[kind] = np.minimum(layers[str(kind.layer)][..., values[str(kind.layer)].index(kind.name)], p)
+    rest = np.maximum(p - sum(own.values()), 0)
+    return np.stack([own.get(kind, rest) for kind in rule.ways], axis=-1)
 
 
 class Tracker(Protocol):
-    def feed(self, start: float, end: float, score: float) -> list[Event]: ...
+    def feed(self, start: float, end: float, *scores: float) -> list[Event]: ...
 
     def finish(self) -> list[Event]: ...
 
 
+class _Memory:
+    """One kind's latest windows."""
+
+    def __init__(self, kind: Kind, rule: Rule) -> None:
+        self.kind, self.threshold = kind, rule.threshold_of(kind)
+        self.low = self.threshold * rule.release
+        self.scores: deque[float] = deque(maxlen=kind.smoothing)
+        self.starts: deque[float] = deque(maxlen=kind.smoothing - kind.hold + 1)
+        """Of the latest windows in a row that held. A slow kind is sure late, so its event is dated back over them."""
+        self.smoothed = 0.0
+
+    def feed(self, start: float, score: float) -> None:
+        self.scores.append(score)
+        # At the start of a recording, too, a slow kind needs nearly its full evidence.
+        self.smoothed = sum(self.scores) / max(len(self.scores), self.starts.maxlen or 1)
+        latest = list(self.scores)[-self.kind.hold :]
+        if sum(latest) / len(latest) >= self.low:
+            self.starts.append(start)
+        else:
+            self.starts.clear()
+
+
 class EventTracker:
-    """Follows one class. Every event is given twice: as it begins, and when it is over."""
+    """Follows one class, with a score for each kind. Every event is given twice: as it begins, and when it is over."""
 
     def __init__(self, label: str, rule: Rule) -> None:
         self.label, self.rule = label, rule
-        self._recent: deque[float] = deque(maxlen=rule.smoothing)
+        self._memories = [_Memory(kind, rule) for kind in rule.ways]
+        self._on: list[_Memory] = []
         self._open: Event | None = None
         self._announced = False
-        self._last_end = 0.0
+        self._last_end = self._heard_s = 0.0
 
-    def feed(self, start: float, end: float, score: float) -> list[Event]:
-        self._recent.append(score)
-        smoothed = sum(self._recent) / len(self._recent)
-        if smoothed < self.rule.threshold * (self.rule.release if self._announced else 1):
+    def feed(self, start: float, end: float, *scores: float) -> list[Event]:
+        for memory, score in zip(self._memories, scores, strict=True):
+            memory.feed(start, score)
+        held = self._on if self._announced else []
+        self._on = [own for own in self._memories if own.starts and (own.smoothed >= own.threshold or own in held)]
+        self._heard_s = end
+        if not self._on:
             return self._close()
-        event = self._open or Event(start, end, self.label, smoothed)
-        self._open = event = replace(event, end=end, score=max(event.score, smoothed))
+        first, score = self._on[0], max(own.smoothed for own in self._on)
+        event = self._open or Event(first.starts[0], end, self.label, score, kind=first.kind.name)
+        self._open = event = replace(event, end=end, score=max(event.score, score))
         if self._announced or end - event.start < self.rule.min_duration_s - 1e-6:
             return []
         # Windows overlap, but events may not.
@@ -63,7 +141,13 @@ class EventTracker:
         return [replace(self._open, ongoing=True)]
 
     def finish(self) -> list[Event]:
-        # A recording shorter than the minimum duration is an event if all of it is.
+        """A recording too short for the minimum duration, or for a slow kind, is an event if all of it is."""
+        for own in self._memories if not (self._open or self._last_end) else ():
+            if (
+                0 < len(own.scores) < own.kind.smoothing
+                and (mean := sum(own.scores) / len(own.scores)) >= own.threshold
+            ):
+                self._open = Event(0.0, self._heard_s, self.label, mean, kind=own.kind.name)
         if self._open and not self._announced and self._open.start == 0:
             self._announced = True
             return [replace(self._open, ongoing=True), *self._close()]
@@ -83,15 +167,16 @@ class PassageTracker:
     """
 
     def __init__(self, label: str, rule: Rule) -> None:
-        self.label, self._threshold = label, rule.threshold
+        self.label, self._rule = label, rule
         self._best: Event | None = None
 
-    def feed(self, start: float, end: float, score: float) -> list[Event]:
-        best, window = self._best, Event(start, end, self.label, score)
+    def feed(self, start: float, end: float, *scores: float) -> list[Event]:
+        score, kind = sum(scores), self._rule.ways[scores.index(max(scores))].name
+        best, window = self._best, Event(start, end, self.label, score, kind=kind)
         if best is None or start >= best.end:
             self._best = window
             return [best] if best else []
-        if min(score, best.score) >= self._threshold:
+        if min(score, best.score) >= self._rule.threshold:
             self._best = replace(best, end=end, score=max(score, best.score))
         elif score > best.score:
             self._best = window
@@ -102,7 +187,7 @@ class PassageTracker:
 
 
 def track(windows: Iterable[Iterable[float]], label: str, rule: Rule) -> list[tuple[float, Event]]:
-    """A recording's (start, end, score) rows -> each event with the time at which it was announced."""
+    """A recording's (start, end, *scores) rows -> each event with the time at which it was announced."""
     tracker = EventTracker(label, rule)
     events = [event for window in windows for event in tracker.feed(*window)] + tracker.finish()
     return [(begun.end, over) for begun, over in zip(events[::2], events[1::2], strict=True)]

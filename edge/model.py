@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from ..support.errors import VoxError, notice
 from ..support.limits import MAX_CLIP_S
 from ..support.runtime import open_session
 
-FORMAT = 1
+FORMAT = 2
 STARTER = Path(__file__).with_name("starter.onnx")
 MAX_FILE_BYTES = 2**31
 LONGEST_MEAN_S = 30
@@ -46,7 +46,13 @@ class Metadata:
     ordinary: str | None
     task: dict[str, Any]
     trained_on: dict[str, Any]
+    kinds: dict[str, dict[str, Any]] = field(default_factory=dict)
     format_version: int = FORMAT
+
+    @property
+    def names(self) -> dict[str, list[str]]:
+        """The columns of each output: the layers', then "class"."""
+        return self.layers | {"class": self.classes}
 
     def entries(self) -> dict[str, str]:
         return {name: json.dumps(value, separators=(",", ":")) for name, value in asdict(self).items()}
@@ -142,8 +148,8 @@ def read_model(graph: bytes, *, name: str) -> Model:
     if entries["format_version"].isdigit() and int(entries["format_version"]) > FORMAT:
         raise VoxError(f"{name}: was written by a newer voxcascade. Upgrade to read it.")
     try:
-        info = Metadata(**{field.name: json.loads(entries[field.name]) for field in fields(Metadata)})
-    except (KeyError, ValueError) as error:
+        info = Metadata(**{own.name: json.loads(entries[own.name]) for own in fields(Metadata) if own.name in entries})
+    except (TypeError, ValueError) as error:
         raise VoxError(f"{name}: its metadata is damaged.") from error
     if "checksum" in entries and entries["checksum"] != checksum(graph, entries["checksum"]):
         raise VoxError(f"{name}: is damaged or was edited; its checksum differs. Export it again.")

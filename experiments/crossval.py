@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..audio.windows import CLEAN
+from ..audio.windows import CLEAN, TIMELINE
 from ..datasets.dataset import Dataset
 from ..datasets.protocol import fold_names
 from ..datasets.settings import Settings
@@ -54,6 +54,7 @@ def cross_validate(
     drawn = final or results[0].model
     outline = drawn.outline() if isinstance(drawn, CascadeClassifier) else []
     scores = Scores(first.names, tests, *on_clean)
+    scores.timeline_layers = {key: merge("timeline_layers", key, TIMELINE) for key in first.timeline_layers}
     result = assess(
         entry._asdict(), data.rows, layers, data.tests, scores, data.task, seed=settings.seed, outline=outline
     )
@@ -90,9 +91,10 @@ def _fold(fold: str, *, entry: Entry, data: Dataset, layers: pd.DataFrame, setti
     clean = held_out.pop(CLEAN)
     by_layer = predict(model, clean.values, names)
     tests = {CLEAN: by_layer.pop(CLASS_LAYER)}
-    tests |= {test: predict(model, windows.values, classes)[CLASS_LAYER] for test, windows in held_out.items()}
+    others = {test: predict(model, windows.values, names) for test, windows in held_out.items()}
+    tests |= {test: own.pop(CLASS_LAYER) for test, own in others.items()}
     truth = layers.loc[clean.row]
-    scores, answers = Scores(names, tests, by_layer), by_layer
+    scores, answers = Scores(names, tests, by_layer, timeline_layers=others.get(TIMELINE, {})), by_layer
     for depth, name in enumerate(layers):
         scores.guided[name] = answers[name]
         answers = predict(model, clean.values, names, given=truth.iloc[:, : depth + 1].to_dict("series"))

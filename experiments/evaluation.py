@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..audio.windows import CLEAN
+from ..audio.windows import CLEAN, TIMELINE
 from ..configs.task import Events, Task
 from ..corpora.labels import layer_labels
 from ..datasets.building import build_for_model
@@ -61,6 +61,8 @@ def evaluate(
             {test: loaded.split(windows.values)["class"].astype(float) for test, windows in data.tests.items()},
             {layer: clean[layer] for layer in info.layers},
         )
+        if TIMELINE in data.tests:
+            scores.timeline_layers = loaded.split(data.tests[TIMELINE].values)
         labels = layer_labels(data.rows, layers_of(name, data.task)).reindex(columns=list(info.layers))
         entry = {"features": info.features, "model": name}
         result = assess(entry, data.rows, labels, data.tests, scores, data.task, seed=settings.seed)

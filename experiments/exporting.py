@@ -14,7 +14,7 @@ from ..corpora.labels import source_labels
 from ..datasets.extraction import Reading
 from ..datasets.tables import read_table
 from ..edge.detector import event_labels, rule_of
-from ..edge.model import Metadata, Model, is_model_file
+from ..edge.model import FORMAT, Metadata, Model, is_model_file
 from ..export.cost import cost, peak_memory
 from ..export.guard import check_training
 from ..export.joining import anonymous
@@ -86,7 +86,7 @@ def rebuild(run: Run, **changes: Any) -> tuple[Model, float]:
     if "model" not in run.record:
         raise VoxError(f"{run.folder}: a {run.record['kind']} run keeps no model. Export the run of a fit.")
     kept = run.record["model"]
-    info = anonymous(Metadata(**kept["metadata"]))
+    info = anonymous(Metadata(**kept["metadata"] | {"format_version": FORMAT}))
     features: FeatureSet
     try:
         if info.input == "audio":
@@ -107,7 +107,7 @@ def rebuild(run: Run, **changes: Any) -> tuple[Model, float]:
         task, learnt = Task.model_validate(info.task), table.rows[~table.rows["role"].isin([roles.DEV, roles.TEST])]
         classes = source_labels(learnt, task).map(key).map(task.class_of())
         advice = _TOO_HIGH if "threshold" in changes else "Fit it again."
-        check_training(info, classes, table.windows, estimator.predict_proba(table.windows.values), advice=advice)
+        check_training(info, classes, table.windows, estimator, advice=advice)
     return exported
 
 
@@ -118,7 +118,7 @@ def _recall(run: Run, info: Metadata) -> dict[str, Any]:
     rows, corpora = run.scores().query("counted"), listed(run.record["corpus"]["corpora"], 3)
     if run.record["results"][0].get("events") and (run.folder / "timeline.parquet").exists():
         rows, scores = rows.assign(**{"class": rows["label"], "unit": 0}), run.scores("timeline")
-        heard = [timeline for label in event_labels(info) for timeline in timelines(rows, scores, label)]
+        heard = [timeline for label in event_labels(info) for timeline in timelines(rows, scores, label, rule_of(info))]
         events = score_events(heard, rule_of(info))
         if total := events["episodes"]:
             return {"recall": events["found"] / total, "recall_of": f"the {total} held-out episodes in {corpora}"}

@@ -91,6 +91,7 @@ def _fit(entry: Entry, data: Dataset, settings: Settings, folder: Path) -> dict[
     # A network chooses its checkpoint on the dev rows, so it has heard them too.
     used = data.rows[data.rows["role"] != roles.TEST] if entry.is_network else learnt
     known = heard(used, tuned=task.tuned, noise=data.noise_digests)
+    known["recordings"] = sorted({*known["recordings"], *data.borrowed.get("recordings", ())})
     trained_on = data.summary(learnt) | known | {"model": entry.model}
     if entry.features in SMILE_SETS:
         trained_on["licence"] = SMILE_TERMS
@@ -100,7 +101,7 @@ def _fit(entry: Entry, data: Dataset, settings: Settings, folder: Path) -> dict[
     model, parity = checked_export(estimator, data.features, info, values=clean.values)
     if task.ordinary:
         episodes = clean.of(learnt.index[learnt["class"] != task.ordinary])
-        check_training(info, learnt["class"], episodes, estimator.predict_proba(episodes.values))
+        check_training(info, learnt["class"], episodes, estimator)
     results = [] if data.protocol.withheld else [cross_validate(entry, data, labels, settings, final=estimator)[0]]
     for result in results:
         result.summary["cost"] |= cost(model, estimator)

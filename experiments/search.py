@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import optuna
+import pandas as pd
 from numpy.typing import NDArray
 from optuna.trial import BaseTrial, FixedTrial, TrialState
 
@@ -29,9 +30,10 @@ FINISHED = (TrialState.COMPLETE, TrialState.PRUNED)
 GRIDS: dict[str, tuple[Any, ...]] = {
     "kernel": ("rbf", "linear"),
     "C": (0.3, 1.0, 3.0, 10.0, 30.0, 100.0),
-    "gamma": (0.05, 0.15, 0.3, 0.6, 1.2),
-    "weighting": (0.0, 0.5, 1.0),
+    "gamma": (0.05, 0.1, 0.2, 0.3, 0.6, 1.2),
+    "weighting": (0.0, 0.5, 0.75, 1.0),
     "share": (0.0, 0.25, 0.5, 1.0),
+    "blend": (0.0, 0.25, 0.5, 0.75),
 }
 RIVAL_GRIDS: dict[str, dict[str, tuple[Any, ...]]] = {
     "knn": {"n_neighbors": (1, 3, 5, 9, 15, 25), "weights": ("uniform", "distance")},
@@ -66,15 +68,31 @@ def _bytes(value: Any) -> int:
     return sum(map(_bytes, value)) if isinstance(value, tuple) else getattr(value, "nbytes", 0)
 
 
-def _folds(train: TrainingSet, seed: int) -> NDArray:
-    """The dev rows as one fold, or else folds of speakers. -1 is never held out."""
+def held_out_corpora(train: TrainingSet) -> list[str]:
+    """Those that can be scored alone, having two classes or more. The rows of others are dealt among them."""
+    own = (train.corpus != "") & ~train.is_background & (train.classes != "")
+    classes = pd.Series(train.classes[own]).groupby(train.corpus[own], sort=False).nunique()
+    return list(classes.index[classes > 1])
+
+
+def _folds(train: TrainingSet, seed: int) -> tuple[NDArray, str]:
+    """The dev rows as one fold; else a fold for each corpus; else folds of speakers. -1 is never held out."""
     if train.is_dev.any():
-        return np.where(train.is_dev, 0, -1)
+        return np.where(train.is_dev, 0, -1), "trained on the train rows, tuned on the dev rows"
     real, folds = train.units >= 0, np.full(len(train.units), -1)
+    if len(corpora := held_out_corpora(train)) > 1:
+        # Settings that are best within a corpus are too sharp for the next one.
+        folds[real] = deal(train.units[real], train.classes[real], folds=len(corpora), seed=seed)
+        own = pd.Series(pd.Index(corpora).get_indexer(train.corpus))
+        # A speaker who is in several corpora goes with the first, so as not to be on both sides.
+        own = own.where(own >= 0).groupby(train.units).transform("first").to_numpy()
+        folds[~np.isnan(own)] = own[~np.isnan(own)]
+        if len(np.unique(own[~np.isnan(own)])) == len(corpora):
+            return folds, f"one corpus out, {len(corpora)} inner folds"
     if (units := len(np.unique(train.units[real]))) < MIN_UNITS:
         raise VoxError(f"tuning needs {MIN_UNITS} or more speakers to train on, but there are only {units}.")
     folds[real] = deal(train.units[real], train.classes[real], folds=min(FOLDS, units), seed=seed)
-    return folds
+    return folds, f"{min(FOLDS, units)} inner folds, disjoint by speaker, group and recording"
 
 
 class Objective:
@@ -84,7 +102,7 @@ class Objective:
         self, entry: Entry, train: TrainingSet, settings: Settings, *, mapper: Callable[..., Any] = map
     ) -> None:
         self.entry, self.train, self.settings, self._map = entry, train, settings, mapper
-        self.folds = _folds(train, settings.seed)
+        self.folds, self.protocol = _folds(train, settings.seed)
         self.memo = Memo(MEMO_BYTES)
         self.classes = {CLASS_LAYER: sorted(set(train.classes[~train.is_dev]) - {""})}
         self.grids = self._grids()
@@ -93,9 +111,10 @@ class Objective:
         if self.entry.model not in SVMS:
             return {f"learn__{name}": grid for name, grid in RIVAL_GRIDS[self.entry.model].items()}
         free = {name: grid for name, grid in GRIDS.items() if name not in SVMS[self.entry.model].params}
-        share = {"share": free.pop("share")} if "share" in free else {}
+        whole = {name: free.pop(name) for name in ("share", "blend") if name in free}
+        applies = {"share": "gender" in self.train.layers, "blend": len(self.train.layers.columns) > 0}
         grids = {f"{layer}.{name}": grid for layer in [*self.train.layers, CLASS_LAYER] for name, grid in free.items()}
-        return grids | (share if "gender" in self.train.layers else {})
+        return grids | {name: grid for name, grid in whole.items() if applies[name]}
 
     def starting_point(self) -> dict[str, Any]:
         """The task's own settings, as near as the grids come."""

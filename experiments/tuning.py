@@ -132,9 +132,8 @@ def _search(
     params = objective.params(FixedTrial(study.best_params))
     seen = heard(data.rows[data.rows["role"] != roles.TEST], tuned=data.task.tuned)
     _write_task(data.task, params, seen, folder / TUNED_TASK)
-    inner = f"{objective.folds.max() + 1} inner folds, disjoint by {data.summary(data.rows)['unit']}"
     return record("tune", data, [], settings, folder, [entry.features]) | {
-        "protocol": "trained on the train rows, tuned on the dev rows" if train.is_dev.any() else inner,
+        "protocol": objective.protocol,
         "withheld": "the best of many trials flatters itself. For an estimate, run compare --trials N.",
         "search": {"trials": finished(study), "best": study.best_params, **entry._asdict(), **_history(study)},
     }

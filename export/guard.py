@@ -1,28 +1,34 @@
 """The last check before a model is written: that its alarm can go off at all."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from ..audio.windows import Windows
 from ..edge.detector import event_labels, rule_of
-from ..edge.events import track
+from ..edge.events import evidence, track
 from ..edge.model import Metadata
 from ..support.errors import VoxError, notice
 
 ALMOST_NONE = 0.1
 
 
-def raised(info: Metadata, classes: pd.Series, windows: Windows, p: NDArray) -> pd.DataFrame:
+def raised(info: Metadata, classes: pd.Series, windows: Windows, estimator: Any) -> pd.DataFrame:
     """By event class: how many of its rows raise an event when each is heard alone (`sum`), of how many (`size`)."""
     members, rule = pd.Series(windows.row).groupby(windows.row).indices, rule_of(info)
+    p = estimator.predict_layers(windows.values) if info.layers else {"class": estimator.predict_proba(windows.values)}
+    shares = {
+        label: evidence(rule, p["class"][:, info.classes.index(label)], p, info.layers, level_db=0, drop_below_db=None)
+        for label in event_labels(info)
+    }
     wanted = classes[classes.isin(event_labels(info)) & classes.index.isin(list(members))]
 
     def raises(row: int, label: str) -> bool:
         own = members[row]
         times = np.column_stack([windows.start[own], windows.end[own]]) - windows.start[own[0]]
         times = np.nan_to_num(times)  # features from columns have none
-        return bool(track(np.column_stack([times, p[own, info.classes.index(label)]]).tolist(), label, rule))
+        return bool(track(np.column_stack([times, shares[label][own]]).tolist(), label, rule))
 
     return pd.Series([raises(*pair) for pair in wanted.items()]).groupby(wanted.to_numpy()).agg(["sum", "size"])
 
@@ -41,6 +47,6 @@ def check_alive(info: Metadata, counts: pd.DataFrame, *, audio: str, advice: str
         notice(f'the class "{label}" almost never reaches the threshold of {info.threshold:g}.')
 
 
-def check_training(info: Metadata, classes: pd.Series, windows: Windows, p: NDArray, *, advice: str = "") -> None:
+def check_training(info: Metadata, classes: pd.Series, windows: Windows, estimator: Any, *, advice: str = "") -> None:
     advice = advice or "Check the labels with inspect, see with compare what can be learnt, or lower events.threshold."
-    check_alive(info, raised(info, classes, windows, p), audio="its own {} training episodes", advice=advice)
+    check_alive(info, raised(info, classes, windows, estimator), audio="its own {} training episodes", advice=advice)

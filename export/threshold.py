@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..audio.finding import find_audio
+from ..configs.task import Task
 from ..corpora.provenance import short_digests
 from ..corpora.table import to_table
 from ..datasets.cutting import Cut
@@ -39,9 +40,8 @@ def operating_point(
     # A second copy of a recording is no more evidence.
     rows = rows[~rows["digest"].duplicated() | (rows["digest"] == "")].assign(**{"class": info.ordinary, "unit": 0})
     windows, hours = cuts["all"].of(rows.index), rows["recording_s"].sum() / 3600
-    p, quietest_db = model.split(windows.values)["class"], info.task["window"].get("drop_below_db")
-    scores = window_scores(rows, windows, p, info.classes, drop_below_db=quietest_db)
-    series = [timeline for label in event_labels(info) for timeline in timelines(rows, scores, label)]
+    scores = window_scores(rows, windows, model.split(windows.values), info.names, Task.model_validate(info.task))
+    series = [timeline for label in event_labels(info) for timeline in timelines(rows, scores, label, rule_of(info))]
 
     enough = hours * per_hour >= ENOUGH_ALARMS
     threshold, alarms = None, 0

@@ -7,7 +7,7 @@ from scipy.special import log_softmax
 
 TYPICAL_SCALE = 6.0
 LEAST_SCALE = 0.01
-SCALE_STIFFNESS, BIAS_STIFFNESS = 0.3, 2.0
+SCALE_STIFFNESS, BIAS_STIFFNESS = 1.0, 10.0
 """How firmly the priors hold, against the evidence of one speaker in one branch."""
 _IMPOSSIBLE = -1e3
 

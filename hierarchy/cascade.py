@@ -20,6 +20,7 @@ from .svm import BLOCK_ROWS, Examples, NormalEquations, kernel_matrix, relevance
 from .tree import CLASS_LAYER, UNKNOWN, Node, Tree
 
 Z_LIMIT = 4.0
+LEAST_VARIANCE = 0.05
 INNER_FOLDS = 4
 USUAL_SAMPLE = 1000
 
@@ -182,8 +183,10 @@ class CascadeClassifier(ClassifierMixin, BaseEstimator):
     def _train(self, layer: str, index: int, examples: Examples, contexts: int, memo: Memo) -> dict[str, Any]:
         chosen = self.get_params() | dict((self.layer_params or {}).get(layer, {}))
         kernel, gamma, weighting = chosen["kernel"], chosen["gamma"], chosen["weighting"]
-        importance = (memo(("relevance", index), lambda: relevance(examples)) + 1e-3) ** weighting
-        metric = (gamma * importance / importance.sum()).astype(np.float32)
+        between, variance = memo(("relevance", index), lambda: relevance(examples))
+        importance = (between + 1e-3) ** weighting
+        # A node measures by the spread of its own rows: speech varies far less than all sound does.
+        metric = (gamma * importance / importance.sum() / np.maximum(variance, LEAST_VARIANCE)).astype(np.float32)
         share = self.share if contexts > 1 else 1.0
 
         def solve() -> NDArray:

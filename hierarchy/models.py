@@ -16,11 +16,11 @@ class Recipe(NamedTuple):
 
 SVMS = {
     "cascade": Recipe("all", {}),
-    "cascade-paper": Recipe("paper", {"routing": "hard", "share": 0.0, "weighting": 0.0}),
+    "cascade-paper": Recipe("paper", {"routing": "hard", "share": 0.0, "weighting": 0.0, "blend": 0.0}),
     "blend": Recipe("all", {"blend": 0.5}),
-    "flat": Recipe("none", {}),
-    "linear": Recipe("none", {"kernel": "linear"}),
-    "per-gender": Recipe("gender", {"routing": "hard", "share": 0.0}),
+    "flat": Recipe("none", {"blend": 0.0}),
+    "linear": Recipe("none", {"kernel": "linear", "blend": 0.0}),
+    "per-gender": Recipe("gender", {"routing": "hard", "share": 0.0, "blend": 0.0}),
 }
 OTHER_NAMES = {"rbf": "flat", "naive-bayes": "bayes", "random-forest": "forest"}
 

@@ -49,8 +49,8 @@ class Examples:
         return self.weight * mass.mean() / mass[self.target]
 
 
-def relevance(examples: Examples) -> NDArray:
-    """The share of each feature's variance that lies between the node's branches."""
+def relevance(examples: Examples) -> tuple[NDArray, NDArray]:
+    """The share of each feature's variance that lies between the node's branches, and that variance."""
     weight = examples.balanced_weight() / examples.weight.sum()
     branches = np.eye(examples.target.max() + 1)
     sums = squares = 0
@@ -58,7 +58,8 @@ def relevance(examples: Examples) -> NDArray:
         sums += (branches[examples.target[block]].T * weight[block]) @ features
         squares += weight[block] @ features**2
     means = np.asarray(sums) * len(branches)
-    return means.var(axis=0) / (squares - means.mean(axis=0) ** 2 + 1e-6)
+    variance = squares - means.mean(axis=0) ** 2
+    return means.var(axis=0) / (variance + 1e-6), variance
 
 
 class NormalEquations:

@@ -5,7 +5,7 @@ or part of one, so that an alarm that is always on raises 60 an hour. Only the m
 same event overlaps is forgiven. Unlabelled time counts for nothing.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..audio.windows import Windows
-from ..edge.events import Rule, gate, track
+from ..configs.task import Task
+from ..edge.events import Rule, evidence, track
 from . import intervals
 
 JOIN_S = 1.0
@@ -29,7 +30,7 @@ class Timeline(NamedTuple):
     """One recording and one class. Spans are rows of (start, end) in seconds, in order and apart."""
 
     windows: list[list[float]]
-    """(start, end, score)."""
+    """(start, end, and a score for each kind)."""
     episodes: NDArray
     labelled: NDArray
     """The episodes and the ordinary time together."""
@@ -37,19 +38,32 @@ class Timeline(NamedTuple):
 
 
 def window_scores(
-    rows: pd.DataFrame, windows: Windows, p: NDArray, classes: Sequence[str], *, drop_below_db: float | None
+    rows: pd.DataFrame, windows: Windows, p: Mapping[str, NDArray], names: Mapping[str, Sequence[str]], task: Task
 ) -> pd.DataFrame:
-    """What the event rule is fed: `path`, `start`, `end` and `p_<class>` for each window."""
-    scores = pd.DataFrame(gate(p, windows.level_db[:, None], drop_below_db), columns=[f"p_{name}" for name in classes])
-    return scores.assign(path=rows["path"][windows.row].to_numpy(), start=windows.start, end=windows.end)
+    """What the event rule is fed: `path`, `start`, `end`, and `p_<class>` or `p_<class>:<kind>` for each window.
+
+    `p` holds the probabilities by layer, "class" among them, in the order of `names`.
+    """
+    rule = Rule.of(task.events.model_dump())
+    scores: dict[str, NDArray] = {}
+    for column, label in enumerate(names["class"]):
+        level: dict[str, Any] = {"level_db": windows.level_db, "drop_below_db": task.window.drop_below_db}
+        shares = evidence(rule, p["class"][:, column], p, names, **level)
+        if label != task.ordinary:
+            scores |= dict(zip(_columns(label, rule), shares.T, strict=True))
+    return pd.DataFrame(scores).assign(path=rows["path"][windows.row].to_numpy(), start=windows.start, end=windows.end)
 
 
-def timelines(rows: pd.DataFrame, scores: pd.DataFrame, label: str) -> list[Timeline]:
+def _columns(label: str, rule: Rule) -> list[str]:
+    return [f"p_{label}:{kind.name}" if kind.name else f"p_{label}" for kind in rule.ways]
+
+
+def timelines(rows: pd.DataFrame, scores: pd.DataFrame, label: str, rule: Rule) -> list[Timeline]:
     """Of the recordings that have both `scores` and labelled `rows` (`path`, `start`, `end`, `class`, `unit`)."""
     rows, found = rows[rows["class"] != ""], []
     spans = np.column_stack([rows["start"].fillna(0), rows["end"].fillna(np.inf)])
     wanted, units = (rows["class"] == label).to_numpy(), rows["unit"].to_numpy()
-    windows, heard = scores[["start", "end", f"p_{label}"]].to_numpy(float), scores.groupby("path").indices
+    windows, heard = scores[["start", "end", *_columns(label, rule)]].to_numpy(float), scores.groupby("path").indices
     for path, members in rows.groupby("path").indices.items():
         if path in heard:
             own = windows[heard[path]]

@@ -35,6 +35,7 @@ class Scores:
     """Class probabilities when the true labels of this layer and those above it are given."""
     guided: dict[str, NDArray] = field(default_factory=dict)
     """A layer's own probabilities when the true labels above it are given."""
+    timeline_layers: dict[str, NDArray] = field(default_factory=dict)
 
 
 @dataclass
@@ -140,8 +141,8 @@ def assess(
         ]
     timeline = None
     if TIMELINE in tests:
-        quietest_db = task.window.drop_below_db
-        timeline = window_scores(rows, tests[TIMELINE], scores.tests[TIMELINE], classes, drop_below_db=quietest_db)
+        by_layer = scores.timeline_layers | {CLASS_LAYER: scores.tests[TIMELINE]}
+        timeline = window_scores(rows, tests[TIMELINE], by_layer, scores.names, task)
         timeline = timeline.assign(**entry)
         if events := _alarms(scored, timeline, classes, task, seed):
             summary["events"] = events
@@ -171,8 +172,8 @@ def _alarms(
     rows: pd.DataFrame, timeline: pd.DataFrame, classes: Sequence[str], task: Task, seed: int
 ) -> dict[str, Any]:
     """Each event class's scores on those of the rows that have a timeline."""
-    rule = Rule(**task.events.model_dump(exclude={"hop_s"}))
-    found = {label: timelines(rows, timeline, label) for label in classes if label != task.ordinary}
+    rule = Rule.of(task.events.model_dump())
+    found = {label: timelines(rows, timeline, label, rule) for label in classes if label != task.ordinary}
     return {label: score_events(own, rule, seed=seed) for label, own in found.items() if own}
 
 

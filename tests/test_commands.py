@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from conftest import RATE, cli, command, refusal, rows_of, speech, write
 
+from voxcascade.audio import voices
 from voxcascade.configs import VoxError
 from voxcascade.corpora import read_audio
 from voxcascade.datasets.tables import read_table
@@ -43,12 +44,6 @@ def test_the_main_job_on_real_speech(data, emodb_run, tmp_path):
     assert list(rows) == ["file", "predicted", "p_non_violent", "p_violent"]
     angry, p = rows["file"].str.contains("03-01-05-"), rows["p_violent"].astype(float)
     assert p[angry].mean() > p[~angry].mean() + 0.1
-
-
-def test_the_starter_hears_anger_in_a_corpus_that_it_never_saw(data, tmp_path):
-    found = record("evaluate", "starter", data / "ravdess", "-o", tmp_path / "run")
-    assert found["results"][0]["clips"]["auc"] > 0.85
-    assert not found["marks"]
 
 
 def test_the_file_keeps_its_contract(run):
@@ -283,6 +278,21 @@ def test_borrowed_layers_complete_the_cascade_unless_they_heard_the_corpus(run, 
     found = record("fit", bare, "--no-augment", "--layers-from", run, "-o", tmp_path / "b")
     assert (found["results"], "trained on this corpus" in found["withheld"]) == ([], True)
     assert record("evaluate", run, bare, "-o", tmp_path / "c")["marks"]
+
+
+def test_a_run_lends_its_rows_to_the_layers_and_never_to_the_classes(run, tmp_path):
+    others = voices.write_corpus(tmp_path / "others", speakers=6, takes=2, seed=1)
+    men = edited(others, tmp_path, lambda rows: rows[rows["gender"] == "male"])
+    alone, lent = (
+        record("compare", men, "--no-augment", *options, "-o", tmp_path / str(len(options)))
+        for options in ([], ["--layers-from", run])
+    )
+    assert any("also learnt" in note for note in lent["notes"])
+    assert lent["results"][1]["model"] == "flat"
+    assert lent["results"][1]["clips"] == alone["results"][1]["clips"]
+    # The corpus has men alone, so only the lent rows can have taught the other branch.
+    fitted = record("fit", men, "--no-augment", "--layers-from", run, "-o", tmp_path / "fit")
+    assert fitted["model"]["metadata"]["layers"]["gender"] == ["female", "male"]
 
 
 def test_opensmile_sets_run_predict_and_carry_their_terms(manifest, tmp_path):

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from voxcascade.corpora import read_audio
 from voxcascade.edge import Detector, load_model
-from voxcascade.edge.events import Rule, track
+from voxcascade.edge.events import Kind, Rule, evidence, track
 
 
 def events_of(scores, **rule):
@@ -29,6 +29,32 @@ def test_hysteresis_smoothing_and_minimum_duration():
     assert events_of([0, 1, 0, 0, 1, 1, 1, 0], min_duration_s=4) == [(8, 4, 9)]
     assert events_of([0, 1, 0, 1]) == [(4, 1, 4), (6, 4, 6)]
     assert events_of([1], min_duration_s=4) == [(3, 0, 3)]
+
+
+TWO_KINDS = Rule(0.8, 0.5, 1, 0, (Kind("anger", 4, 2), Kind("scream", 1, 1, strictness=3, layer="sound")))
+
+
+def kinds_of(anger, scream):
+    windows = [(second, second + 3, *scores) for second, scores in enumerate(zip(anger, scream, strict=True))]
+    return [(announced, event.kind, event.start, event.end) for announced, event in track(windows, "x", TWO_KINDS)]
+
+
+def test_a_slow_kind_needs_seconds_and_a_quick_one_a_single_sure_window():
+    quiet = [0] * 9
+    assert kinds_of([0, 0, 1, 1, 1, 0, 0, 0, 0], quiet) == []
+    assert kinds_of([0, 0, 1, 1, 1, 1, 0, 0, 0], quiet) == [(8, "anger", 3, 9)]
+    # Three times the odds of 0.8 are 12 to 1, or 0.923.
+    assert kinds_of(quiet, [0, 0, 0.92, 0, 0, 0, 0, 0.93, 0]) == [(10, "scream", 7, 10)]
+
+
+def test_a_scream_amid_anger_is_one_event():
+    assert kinds_of([0, 1, 1, 1, 1, 0, 1, 1, 1], [0, 0, 0, 0, 0, 1, 0, 0, 0]) == [(7, "anger", 2, 11)]
+
+
+def test_the_kinds_share_out_the_class_probability():
+    layers, values = {"sound": np.array([[0.1, 0.6, 0.3]] * 2)}, {"sound": ["other", "scream", "speech"]}
+    shares = evidence(TWO_KINDS, np.array([0.8, 0.8]), layers, values, level_db=np.array([-20, -70]), drop_below_db=-60)
+    np.testing.assert_allclose(shares, [[0.2, 0.6], [0, 0]])
 
 
 @settings(max_examples=5)

@@ -20,7 +20,7 @@ def scored(spans, score, rule=PLAIN):
     rows = pd.DataFrame(spans, columns=["start", "end", "class"]).assign(path="a", unit=0)
     start = np.arange(float(len(score)))
     scores = pd.DataFrame({"path": "a", "start": start, "end": start + 3, "p_bad": score})
-    return score_events(timelines(rows, scores, "bad"), rule)
+    return score_events(timelines(rows, scores, "bad", rule), rule)
 
 
 def test_episodes_delay_and_false_alarms_of_a_worked_example():

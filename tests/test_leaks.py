@@ -60,7 +60,7 @@ def test_no_speaker_is_on_both_sides_of_any_outer_tuning_or_calibration_fold(man
     speakers = data.rows["speaker"]
     owner = {
         v.tobytes(): speakers.get(row)
-        for w in (data.tests["clean"], data.copies, data.generated)
+        for w in (data.tests["clean"], data.copies, *data.generated.values())
         for row, v in zip(w.row, w.values, strict=True)
     }
     real_fit, real_predict, checks = CascadeClassifier.fit, crossval.predict, []
@@ -94,7 +94,8 @@ def test_spoiling_a_test_fold_does_not_change_what_is_trained_for_it(manifest):
     with pytest.raises(ValueError, match="read-only"):
         data.copies.values[0] = 0
     clean = {"clean": spoilt(data.tests["clean"])}
-    data = replace(data, tests=clean, copies=spoilt(data.copies), generated=spoilt(data.generated))
+    generated = {what: spoilt(windows) for what, windows in data.generated.items()}
+    data = replace(data, tests=clean, copies=spoilt(data.copies), generated=generated)
     np.testing.assert_array_equal(data.training_set(layers, without="1").values, before.values)
     assert before.is_copy.sum() > 5 * (~before.is_copy).sum()
     assert np.isnan(data.training_set(layers, without="2").values).any()

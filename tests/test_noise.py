@@ -87,7 +87,6 @@ def test_a_real_crowd_raises_no_event(data):
     assert list(Detector("starter").run([read_audio(data / "noise/babble.wav")])) == []
 
 
-@pytest.mark.xfail(strict=True, reason="a limit that the starter's card states: one of these windows scores 0.56")
 def test_no_window_of_a_real_crowd_is_violent(data):
     model, windows = load_model("starter"), np.split(read_audio(data / "noise/babble.wav")[: 18 * RATE], 6)
     assert max(model.score_clip(window)["class"][1] for window in windows) < 0.5

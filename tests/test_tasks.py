@@ -26,6 +26,8 @@ def task_from(tmp_path, text, encoding="utf-8"):
         ('[[layers]]\nname = "speaker"\nbranches = ["a", "b"]', "layers.0.name"),
         ("[svm.layers.mood]\nC = 1", "svm.layers.mood"),
         ('[[layers]]\nname = "l"\nbranches = ["a", "b"]\n' * 17, "at most 16"),
+        ('extends = "starter"\n[events.kinds]\nanger = {}\nbang = {layer = "sound"}', 'has no branch "bang"'),
+        ('extends = "violence"\n[augment]\nscreams = 100', "augment.screams"),
         ('extends = "nothing"', "extends"),
         ("classes = [", "not valid TOML"),
     ],

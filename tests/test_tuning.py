@@ -12,7 +12,8 @@ from filelock import FileLock
 from test_cascade import LAYERS, NEW_X, SPEAKER, X, Y
 
 from voxcascade.audio import voices
-from voxcascade.experiments.search import Memo
+from voxcascade.experiments.entries import plan
+from voxcascade.experiments.search import Memo, Objective
 from voxcascade.hierarchy import CascadeClassifier
 
 
@@ -102,3 +103,13 @@ def test_a_study_is_not_resumed_on_other_layer_labels_nor_by_two_at_once(manifes
         assert "another tune" in refusal(*tune)
     corpus.write_text(corpus.read_text().replace("synthetic_01,female", "synthetic_01,male"))
     assert "other data or settings" in refusal(*tune)
+
+
+def test_several_corpora_are_tuned_by_leaving_one_out(tmp_path):
+    corpora = [voices.write_corpus(tmp_path / name, speakers=4, takes=1, seed=seed) for seed, name in enumerate("abc")]
+    planned = plan(corpora, "cascade", "classic", task="emotion")
+    data = planned.datasets(tuning=True)["classic"]
+    train = data.training_set(data.labels(data.task.layers))
+    objective = Objective(planned.entries[0], train, planned.settings)
+    assert sorted(set(zip(train.corpus, objective.folds, strict=True))) == [("a", 0), ("b", 1), ("c", 2)]
+    assert "one corpus out" in cli("tune", *corpora, "--task", "emotion", "--trials", 2, "-o", tmp_path / "run").stdout
