@@ -97,14 +97,14 @@ class _Memory:
         self.kind, self.threshold = kind, rule.threshold_of(kind)
         self.low = self.threshold * rule.release
         self.scores: deque[float] = deque(maxlen=kind.smoothing)
-        self.starts: deque[float] = deque(maxlen=kind.smoothing - kind.hold + 1)
+        self.starts: deque[float] = deque(maxlen=kind.smoothing if kind.hold < kind.smoothing else 1)
         """Of the latest windows in a row that held. A slow kind is sure late, so its event is dated back over them."""
         self.smoothed = 0.0
 
     def feed(self, start: float, score: float) -> None:
         self.scores.append(score)
         # At the start of a recording, too, a slow kind needs nearly its full evidence.
-        self.smoothed = sum(self.scores) / max(len(self.scores), self.starts.maxlen or 1)
+        self.smoothed = sum(self.scores) / max(len(self.scores), self.kind.smoothing - self.kind.hold + 1)
         latest = list(self.scores)[-self.kind.hold :]
         if sum(latest) / len(latest) >= self.low:
             self.starts.append(start)

@@ -39,11 +39,11 @@ def evidence(window):
 def follow(kind, start, score, *, announced):
     """Whether this kind calls for the alarm, with its latest window."""
     hold = kind.get("hold") or kind["smoothing"]
-    reach = kind["smoothing"] - hold + 1
+    reach, fewest = kind["smoothing"] if hold < kind["smoothing"] else 1, kind["smoothing"] - hold + 1
     scores = kind["scores"] = [*kind["scores"], score][-kind["smoothing"] :]
     holds = np.mean(scores[-hold:]) >= kind["threshold"] * meta["release"]
     kind["starts"] = [*kind["starts"], start][-reach:] if holds else []
-    kind["on"] = holds and (sum(scores) / max(len(scores), reach) >= kind["threshold"] or (kind["on"] and announced))
+    kind["on"] = holds and (sum(scores) / max(len(scores), fewest) >= kind["threshold"] or (kind["on"] and announced))
     return kind["on"]
 
 

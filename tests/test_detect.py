@@ -42,13 +42,13 @@ def kinds_of(anger, scream):
 def test_a_slow_kind_needs_seconds_and_a_quick_one_a_single_sure_window():
     quiet = [0] * 9
     assert kinds_of([0, 0, 1, 1, 1, 0, 0, 0, 0], quiet) == []
-    assert kinds_of([0, 0, 1, 1, 1, 1, 0, 0, 0], quiet) == [(8, "anger", 3, 9)]
+    assert kinds_of([0, 0, 1, 1, 1, 1, 0, 0, 0], quiet) == [(8, "anger", 2, 9)]
     # Three times the odds of 0.8 are 12 to 1, or 0.923.
     assert kinds_of(quiet, [0, 0, 0.92, 0, 0, 0, 0, 0.93, 0]) == [(10, "scream", 7, 10)]
 
 
 def test_a_scream_amid_anger_is_one_event():
-    assert kinds_of([0, 1, 1, 1, 1, 0, 1, 1, 1], [0, 0, 0, 0, 0, 1, 0, 0, 0]) == [(7, "anger", 2, 11)]
+    assert kinds_of([0, 1, 1, 1, 1, 0, 1, 1, 1], [0, 0, 0, 0, 0, 1, 0, 0, 0]) == [(7, "anger", 1, 11)]
 
 
 def test_the_kinds_share_out_the_class_probability():

@@ -64,14 +64,14 @@ def test_most_screams_of_one_second_raise_an_event(data, microphone):
 
 @pytest.fixture(scope="module")
 def quarrel(data, tmp_path_factory):
-    """Calm talk, with anger from 20 s to 32 s and a generated scream of 1 s at 50 s."""
+    """Calm talk, with anger from 20 s to 32 s and a generated scream at 50 s."""
 
     def talk(emotion, seconds):
         rows = pd.read_csv(data / "aesdd/manifest.csv").query("emotion == @emotion")
         clips = [read_audio(data / "aesdd" / name) for name in rows["file"][::7]]
         return np.concatenate([clip / clip.std() for clip in clips])[: seconds * RATE]
 
-    calm, scream = 0.03 * talk("sadness", 50), np.resize(vocal.scream(np.random.default_rng(0)), RATE)
+    calm, scream = 0.03 * talk("sadness", 50), vocal.scream(np.random.default_rng(0))
     sound = np.r_[calm[: 20 * RATE], 0.08 * talk("anger", 12), calm[20 * RATE : 38 * RATE]]
     sound = np.r_[sound, 0.15 * scream / scream.std(), calm[38 * RATE :]]
     return write(tmp_path_factory.mktemp("quarrel") / "ride.wav", in_a_car(data, sound).clip(-1, 1))
@@ -81,7 +81,7 @@ def test_an_event_says_whether_it_was_anger_or_a_scream(quarrel):
     anger, scream = rows_of(cli("detect", "starter", quarrel).stdout)
     assert (anger["label"], anger["kind"], scream["label"], scream["kind"]) == ("violent", "anger", "violent", "scream")
     assert [float(anger["start"]), float(anger["end"])] == pytest.approx([20, 32], abs=3)
-    assert float(scream["start"]) <= 50 < 51 <= float(scream["end"]) < 55
+    assert float(scream["start"]) <= 50 < 51 <= float(scream["end"]) < 57
 
 
 def test_the_device_loop_follows_both_kinds_as_detect_does(quarrel):
