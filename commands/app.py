@@ -2,7 +2,7 @@
 
 import typer
 
-from . import compare, demo, detect, evaluate, export, extract, fit, inspect, predict, report, tune
+from . import compare, demo, detect, evaluate, export, extract, fit, inspect, predict, report, review, tune
 
 app = typer.Typer(
     help="Hear aggression and emotion in audio: from recordings to an honest report and one small ONNX file.",
@@ -13,5 +13,5 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for module in (demo, inspect, extract, fit, compare, tune, evaluate, report, export, predict, detect):
+for module in (demo, inspect, extract, fit, compare, tune, evaluate, report, export, predict, detect, review):
     app.command(module.__name__.rpartition(".")[2], epilog=f"\b\nExample:\n  voxcascade {module.EXAMPLE}")(module.run)

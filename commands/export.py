@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from ..support.errors import VoxError
 from . import options as o
@@ -10,9 +10,10 @@ EXAMPLE = "export runs/cabin -o cabin.onnx --calibrate-on rides/ --false-alarms-
 
 
 def run(
-    folder: Annotated[Path, Argument(metavar="RUN", help="The run folder of a fit.")],
+    model: o.ModelName,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE.onnx", help="The file to write.")],
     classifier_only: Annotated[bool, Option("--classifier-only", help="Take feature vectors, not audio.")] = False,
+    threshold: o.Threshold = None,
     calibrate_on: Annotated[
         list[Path] | None, Option(metavar="DIR", help="Set the threshold on ordinary audio.")
     ] = None,
@@ -25,15 +26,18 @@ def run(
     """Write the checked, size-bounded model for a device."""
     if false_alarms_per_hour is not None and not (calibrate_on and 0 < false_alarms_per_hour < 1e6):
         raise VoxError("--false-alarms-per-hour needs --calibrate-on DIR, and a rate above 0.")
+    if threshold is not None and calibrate_on:
+        raise VoxError("give --threshold or --calibrate-on, not both.")
     from ..datasets.extraction import Reading
     from ..experiments.exporting import export
     from ..experiments.run_folder import to_json
     from ..reports.text import summarise_export
 
     done = export(
-        folder,
+        model,
         output,
         classifier_only=classifier_only,
+        threshold=threshold,
         calibrate_on=calibrate_on or (),
         per_hour=false_alarms_per_hour or 1,
         reading=Reading(jobs, channel, strict),

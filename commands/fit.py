@@ -5,7 +5,7 @@ from typer import Option
 from ..support.errors import VoxError
 from . import options as o
 
-EXAMPLE = "fit recordings/ --hierarchical -o runs/cabin"
+EXAMPLE = "fit recordings/ --hierarchical -o runs/cabin\n  voxcascade fit labels.csv --from starter -o runs/cabin"
 
 
 def run(
@@ -14,7 +14,12 @@ def run(
     hierarchical: Annotated[bool, Option("--hierarchical", help="Train the cascade (the default).")] = False,
     flat: Annotated[bool, Option("--flat", help="Train one SVM.")] = False,
     model: Annotated[str | None, Option(metavar="NAME", help="Another SVM or a network, as in compare.")] = None,
-    task: o.Task = "violence",
+    start_from: Annotated[
+        str | None, Option("--from", metavar="MODEL", help="Keep what this model knows, and learn the difference.")
+    ] = None,
+    task: Annotated[
+        str | None, Option(metavar="NAME|FILE", help="violence (the default), starter, emotion, crowd, or a TOML file.")
+    ] = None,
     features: o.Features = None,
     no_augment: o.NoAugment = False,
     noise: o.Noise = None,
@@ -47,7 +52,8 @@ def run(
         done = fit(
             corpus,
             output,
-            model=model or ("flat" if flat else "cascade"),
+            model=model or ("flat" if flat else "cascade" if hierarchical else None),
+            start_from=start_from,
             task=task,
             features=features,
             augment=not no_augment,

@@ -14,6 +14,8 @@ from .layouts import TIER
 from .roles import GAP
 from .votes import vote
 
+PICKED_BY = "picked_by"
+
 
 def source_labels(rows: pd.DataFrame, task: Task) -> pd.Series:
     """Each row's label in the corpus's own words."""
@@ -22,6 +24,11 @@ def source_labels(rows: pd.DataFrame, task: Task) -> pd.Series:
     known = {*task.class_of(), *map(key, task.ignore)}
     # A folder's name is the label where there is no other, and outranks a file's name if the task knows it.
     return labels.mask((rows["folder"] != "") & ((labels == "") | rows["folder"].map(key).isin(known)), rows["folder"])
+
+
+def picked(rows: pd.DataFrame) -> pd.Series:
+    """True for rows that `review` chose. They are no fair sample, and say nothing of the time between them."""
+    return (rows[columns_named(rows, PICKED_BY)] != "").any(axis=1)
 
 
 def source_of(rows: pd.DataFrame) -> str:
@@ -38,7 +45,8 @@ def settle_timeline(rows: pd.DataFrame, task: Task) -> pd.DataFrame:
             return with_gaps(rows[wanted], rows["path"])
     timed, classes = rows["start"].notna(), keys.map(task.class_of())
     from_table = rows["origin"].str.contains(", row ", regex=False).all() and not (rows["role"] == GAP).any()
-    if task.ordinary and from_table and classes[timed].notna().any() and not (classes == task.ordinary).any():
+    lists_events = from_table and not picked(rows).any()
+    if task.ordinary and lists_events and classes[timed].notna().any() and not (classes == task.ordinary).any():
         # DCASE lists a recording in which nothing happens with no times and no label.
         eventless = ~timed & rows["end"].isna() & (keys == "")
         return with_gaps(rows.assign(role=rows["role"].mask(eventless, GAP)), rows["path"][timed | eventless])

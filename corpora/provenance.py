@@ -12,6 +12,7 @@ from .people import identity, name_groups, possible_identity
 MOST_RECORDINGS = 2000
 MOST_HASHES = 1000
 """A file keeps this many. Hashes are as good as random, so the first few thousand still reveal a corpus."""
+_LISTS = {"recordings": MOST_RECORDINGS, "speaker_hashes": MOST_HASHES}
 
 
 def short_digests(digests: Iterable[str]) -> list[str]:
@@ -39,8 +40,23 @@ def without_names(record: Mapping[str, Any]) -> dict[str, Any]:
 
 def _hashes(names: Iterable[str], record: Mapping[str, Any]) -> set[str]:
     """Salted with the recordings, so that two files do not show that they share a person."""
-    salt = "".join(record["recordings"][:100])
-    return {hashlib.sha256((salt + name).encode()).hexdigest()[:8] for name in names}
+    return {hashlib.sha256((_salt(record) + name).encode()).hexdigest()[:8] for name in names}
+
+
+def _salt(record: Mapping[str, Any]) -> str:
+    return record.get("salt") or "".join(record["recordings"][:100])
+
+
+def with_more(record: Mapping[str, Any], more: Mapping[str, list[str]], summary: Mapping[str, Any]) -> dict[str, Any]:
+    """A file's record after it has also learnt from a corpus. `more` is what `heard` gives of that."""
+    earlier = without_names(record) | {"salt": _salt(record)}
+    later = without_names({**more, "salt": earlier["salt"]})
+    joined = {name: list(dict.fromkeys([*later[name], *earlier.get(name, ())])) for name in _LISTS}
+    return earlier | {
+        **{name: joined[name][:most] for name, most in _LISTS.items()},
+        "unnamed_speakers": bool(record.get("unnamed_speakers") or summary["unnamed_speakers"]),
+        "adapted_on": [*record.get("adapted_on", ()), {name: summary[name] for name in ("hours", "classes")}],
+    }
 
 
 def has_heard(record: Mapping[str, Any], rows: pd.DataFrame, *, match: Callable[[str], str] = identity) -> bool:

@@ -17,7 +17,7 @@ from ..features.sets import ColumnFeatures, FeatureSet
 from ..features.spectrograms import Spectrogram
 from ..support.errors import VoxError, listed, notice
 from ..support.spelling import key, plain
-from . import planning, protocol
+from . import planning, protocol, stretches
 from .borrowing import find_teacher, label_missing
 from .dataset import COPIES, LOOKALIKE, Dataset
 from .extraction import Extracted, Take, extract
@@ -25,7 +25,7 @@ from .generating import generate
 from .settings import Settings, Source
 from .sources import Gathered, gather, note_unused_columns, own_columns, stored_windows
 
-_BORROWED = "borrowed layers"
+_BORROWED, _SLIDING = "borrowed layers", "sliding windows"
 
 
 def build(
@@ -103,6 +103,34 @@ def build_for_model(model: Model, settings: Settings) -> Dataset:
     tests = _windows_of("", found)
     nothing, facts = tests[CLEAN].of([]), (found.skipped, gathered.agreement)
     return Dataset(settings.task, model, {}, rows, info.classes, rules, tests, nothing, {}, *facts)
+
+
+def build_for_adapting(
+    model: Model, features: FeatureSet, sources: Sequence[Source], settings: Settings
+) -> tuple[Dataset, Windows, stretches.Parting]:
+    """A corpus of any size in a stored model's classes; the windows to learn from, as `detect` slides; the folds."""
+    info, gathered = model.info, gather(sources, settings, [model.info.features])
+    spelt = gathered.rows["class"].map(key).map({key(name): name for name in info.classes})
+    if len(others := gathered.rows[spelt.isna() & (gathered.rows["class"] != "")]):
+        row = others.iloc[0]
+        raise VoxError(f'{row["origin"]}: the model has no class "{row["label"]}". It has: {listed(info.classes)}.')
+    rows = protocol.follow_split(gathered.rows.assign(**{"class": spelt})[spelt.notna()], settings, tuning=False)
+    is_held_out, learnt = (rows["part"] == roles.TEST).any(), rows["part"].isin([roles.EXAMPLE, roles.BACKGROUND])
+    sliding = replace(settings.cut, hop_s=info.window_s and min(info.hop_s, info.window_s))
+    extra = {} if isinstance(features, ColumnFeatures) else {_SLIDING: Take(features, sliding, learnt)}
+    scored = (rows["part"] == roles.TEST) | (not is_held_out)
+    found, _, _ = _listen(gathered._replace(rows=rows), {info.features: features}, settings, scored, extra)
+    rows, tests = found.rows.assign(role=found.rows["part"]).drop(columns="part"), _windows_of(info.features, found)
+    # False alarms alone are enough to learn from, so here background is scored like any other row.
+    rows["role"] = rows["role"].replace(roles.BACKGROUND, roles.EXAMPLE)
+    if is_held_out:
+        rows, rules = protocol.held_out(rows, settings)
+        parting = stretches.Parting(rows["fold"])
+    else:
+        rows, rules, parting = stretches.part(rows, info.ordinary, seed=settings.seed)
+    nothing, facts = tests[CLEAN].of([]), (found.skipped, gathered.agreement)
+    data = Dataset(settings.task, features, {}, rows, info.classes, rules, tests, nothing, {}, *facts)
+    return data, found.windows.get(_SLIDING, tests[CLEAN].of(data.learnt.index)), parting
 
 
 def _classes(rows: pd.DataFrame) -> list[str]:

@@ -13,6 +13,7 @@ from ..audio.finding import find_audio
 from ..audio.staging import AMID_TALK, PER_SCREAM, Interrupter
 from ..audio.windows import TIMELINE
 from ..corpora import roles
+from ..corpora.labels import picked
 from ..edge.model import LONGEST_MEAN_S
 from ..support.cache import file_fingerprint
 from ..support.errors import VoxError, notice
@@ -60,7 +61,7 @@ def testing_cuts(rows: pd.DataFrame, seconds: pd.Series, scored: pd.Series, sett
     cuts = {each.name: (replace(settings.cut, condition=each), scored & ~background) for each in settings.conditions}
     # A corpus with any times or long recordings is timed as a whole: its rides without an event count too.
     has_times = rows["start"].notna() | (rows["end"] < seconds - 1) | (seconds > LONGEST_MEAN_S)
-    timed = scored & (background | rows["source"].isin(rows["source"][has_times]))
+    timed = scored & (background | rows["source"].isin(rows["source"][has_times])) & ~picked(rows)
     if timed.any() and task.ordinary:
         if gone(rows[timed]):
             notice("episodes and false alarms are not scored: that needs the recordings, and some are gone.")

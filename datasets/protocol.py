@@ -71,7 +71,7 @@ def cross_validation(rows: pd.DataFrame, settings: Settings) -> tuple[pd.DataFra
     rows.loc[main, "fold"], words = folds.make_folds(
         rows[main], seed=settings.seed, random=settings.random_split, allow_overlap=settings.allow_overlap
     )
-    marks = _unnamed(rows[main], "the folds")
+    marks = unnamed_marks(rows[main], "the folds")
     if settings.random_split or people.straddling(rows[main], rows["fold"][main]).any():
         marks = ["speakers are on both sides of the folds"]
     if not main.all():
@@ -101,7 +101,7 @@ def held_out(rows: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame, Prot
         if len(both := rows[side & shared]):
             raise VoxError(f"{both['path'].iloc[0]}: is in both the training and the {name} corpus.")
     rows = rows.assign(fold=np.where(tested, "test", roles.TRAIN_ONLY), unit=people.find_units(rows))
-    marks, notes = _unnamed(rows[rows["role"] != roles.BACKGROUND], "training and test"), []
+    marks, notes = unnamed_marks(rows[rows["role"] != roles.BACKGROUND], "training and test"), []
     if tested.any():
         rows.loc[tested, "unit"] = people.find_units(rows[tested]) + len(rows)
     if people.straddling(rows, tested).any():
@@ -134,7 +134,7 @@ def stored_model(rows: pd.DataFrame, model: Model) -> tuple[pd.DataFrame, Protoc
     return rows.assign(unit=people.find_units(rows), fold="test"), Protocol(words, marks, notes)
 
 
-def _unnamed(rows: pd.DataFrame, sides: str) -> list[str]:
+def unnamed_marks(rows: pd.DataFrame, sides: str) -> list[str]:
     unnamed = people.unnamed(rows)
     which = "speakers are not named" if unnamed.all() else f"{unnamed.sum()} rows name no speaker"
     return [f"{which}, so one person may be on both sides of {sides}"] if unnamed.any() else []

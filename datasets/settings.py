@@ -49,7 +49,7 @@ class Settings:
     def parse(
         cls,
         *,
-        task: str | Path | Task = "violence",
+        task: str | Path | Task | None = None,
         seed: int = 0,
         jobs: int = -1,
         channel: int | None = None,
@@ -74,7 +74,7 @@ class Settings:
         if split not in ("speaker", "random") or normalise not in ("none", "speaker"):
             raise VoxError('split must be "speaker" or "random", and normalise "none" or "speaker".')
         return cls(
-            task=task if isinstance(task, Task) else load_task(task),
+            task=task if isinstance(task, Task) else load_task(task or "violence"),
             seed=seed,
             reading=Reading(jobs, channel, strict),
             columns=dict(columns or {}),

@@ -11,7 +11,7 @@ import pandas as pd
 from ..audio.windows import Windows
 from ..configs.task import Task
 from ..corpora import roles
-from ..corpora.labels import assign_classes, layer_labels, settle_timeline, source_of
+from ..corpora.labels import PICKED_BY, assign_classes, layer_labels, settle_timeline, source_of
 from ..corpora.layouts import TIER
 from ..corpora.layouts.manifest import IGNORE
 from ..corpora.people import name_people
@@ -23,7 +23,7 @@ from ..support.spelling import key, plain
 from .settings import Settings, Source
 from .tables import FeatureTable, is_table, read_table, recipe, table_settings
 
-_NOT_FEATURES = (*TEXT, *NUMBERS, "class", "person", "source", "part", TIER)
+_NOT_FEATURES = (*TEXT, *NUMBERS, "class", "person", "source", "part", TIER, PICKED_BY)
 
 
 class Gathered(NamedTuple):

@@ -68,8 +68,8 @@ def evidence(
     layers: Mapping[str, NDArray],
     values: Mapping[str, Sequence[str]],
     *,
-    level_db: NDArray | float,
-    drop_below_db: float | None,
+    level_db: NDArray | float = 0,
+    drop_below_db: float | None = None,
 ) -> NDArray:
     """A class's probability `p`, of shape (...), shared among the rule's kinds: (..., kinds).
 

@@ -22,6 +22,8 @@ from ..support.runtime import open_session
 FORMAT = 2
 STARTER = Path(__file__).with_name("starter.onnx")
 MAX_FILE_BYTES = 2**31
+MOST_ROWS = 256
+"""In one call of the graph, whose memory grows with them."""
 LONGEST_MEAN_S = 30
 """A model that looks for events is not asked for one verdict on more than this."""
 
@@ -88,6 +90,8 @@ class Model:
 
     def run(self, batch: NDArray) -> NDArray:
         """The file alone, on a batch of its own input."""
+        if len(batch) > MOST_ROWS:
+            return np.concatenate([self.run(batch[at : at + MOST_ROWS]) for at in range(0, len(batch), MOST_ROWS)])
         _, *outputs = open_session(self.graph).run(None, {self.info.input: batch.astype(np.float32, copy=False)})
         return np.column_stack(outputs)
 

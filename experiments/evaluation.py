@@ -48,7 +48,7 @@ def evaluate(
     --------
     >>> evaluate("starter", "rides/", threshold=0.9).events
     """
-    loaded = model if isinstance(model, Model) else load_model(model.folder if isinstance(model, Run) else model)
+    loaded = as_model(model)
     settings = Settings.parse(task=task_of(loaded, threshold), test=corpus, **options)
     info, name = loaded.info, loaded.info.trained_on["model"]
 
@@ -69,6 +69,10 @@ def evaluate(
         return record("evaluate", data, [result], settings, folder, [info.features])
 
     return write_run(work, output, overwrite=overwrite, report=report)
+
+
+def as_model(model: str | Path | Model | Run) -> Model:
+    return model if isinstance(model, Model) else load_model(model.folder if isinstance(model, Run) else model)
 
 
 def task_of(model: Model, threshold: float | None = None) -> Task:

@@ -1,7 +1,8 @@
 """`export`: a run's model, built again from its stored state, with a threshold for the user's cabin."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -14,10 +15,11 @@ from ..corpora.labels import source_labels
 from ..datasets.extraction import Reading
 from ..datasets.tables import read_table
 from ..edge.detector import event_labels, rule_of
-from ..edge.model import FORMAT, Metadata, Model, is_model_file
+from ..edge.model import FORMAT, Metadata, Model, is_model_file, load_model
 from ..export.cost import cost, peak_memory
-from ..export.guard import check_training
-from ..export.joining import anonymous
+from ..export.guard import check_remembered, check_training
+from ..export.joining import anonymous, restated, without_front_end
+from ..export.opening import is_svm, open_model
 from ..export.parity import checked_export
 from ..export.threshold import operating_point
 from ..features.sets import FeatureSet, GraphFeatures, feature_set
@@ -28,30 +30,35 @@ from ..support.errors import VoxError, listed
 from ..support.spelling import key
 from ..support.writing import check_replaceable, replacing
 from .entries import Entry
+from .records import PICKED_MARK
 from .run import Run, load_run
 
-_TOO_HIGH = "See with detect whether the audio holds a real incident; else train with it as --background."
+_TOO_HIGH = "See with review whether the audio holds a real incident; else teach the model with fit --from."
 
 
 def export(
-    folder: Path,
+    source: str | Path,
     output: Path,
     *,
-    classifier_only: bool,
-    calibrate_on: Sequence[Path],
-    per_hour: float,
+    classifier_only: bool = False,
+    threshold: float | None = None,
+    calibrate_on: Sequence[Path] = (),
+    per_hour: float = 1,
     reading: Reading,
 ) -> dict[str, Any]:
-    """Writes the file, and gives what an engineer needs to know of it."""
+    """Writes the file of a run, another file or `starter`, and gives what an engineer needs to know of it."""
     if output.suffix.lower() != ".onnx":
         raise VoxError(f"{output}: a model's name must end in .onnx.")
     if output.name in ("model.onnx", "frontend.onnx") and output.with_name("run.json").exists():
         raise VoxError(f"{output}: belongs to a run. Choose another name.")
     check_replaceable(output, is_model_file, what="a model")
-    run = load_run(folder)
-    (model, parity), changes, point = rebuild(run), {}, None
+    run = load_run(source) if Path(source).is_dir() else None
+    make: Callable[..., tuple[Model, float | None]]
+    make = partial(rebuild, run) if run and "adaptation" not in run.record else partial(_restate, load_model(source))
+    (model, parity), point = make(), None
+    changes: dict[str, Any] = {} if threshold is None else {"threshold": threshold}
     if calibrate_on:
-        heard = run.record["model"]["heard"]["recordings"]
+        heard = (run.record["model"]["heard"] if run else model.info.trained_on)["recordings"]
         point = operating_point(model, calibrate_on, heard=heard, per_hour=per_hour, reading=reading)
         changes["threshold"] = point["threshold"]
         point |= _recall(run, replace(model.info, **changes))
@@ -63,25 +70,50 @@ def export(
     if classifier_only and model.info.input == "audio":
         changes["input"] = "features"
     if changes:
-        model, parity = rebuild(run, **changes)
+        model, parity = make(**changes, advice=_TOO_HIGH if calibrate_on else "Choose a lower one.")
     with replacing(output) as draft:
         draft.write_bytes(model.graph)
-    (result,) = run.record["results"] or [None]
     return {
         "file": str(output),
         "input": model.info.input,
         "threshold": model.info.threshold,
         "memory_bytes": peak_memory(model, output),
-        "cross_validated": result and {name: result["clips"][name] for name in ("uar", "auc")},
         "parity": parity,
         "operating_point": point,
-        "events": (result or {}).get("events", {}),
         **{name: value for name, value in cost(model, None).items() if name != "input"},
+        **_estimate(run, model.info),
+    }
+
+
+def _estimate(run: Run | None, info: Metadata) -> dict[str, Any]:
+    if run is None:
+        notes = ["This model learnt acted anger, as a stand-in for violence."] * info.trained_on["anger_as_violence"]
+        withheld = "a model file holds no scores. Run evaluate on labelled audio."
+        return {
+            "cross_validated": None,
+            "events": {},
+            "protocol": "",
+            "marks": [],
+            "notes": notes,
+            "withheld": withheld,
+        }
+    result = next(iter(run.record["results"]), None)
+    return {
+        "cross_validated": result and {name: result["clips"][name] for name in ("uar", "auc")},
+        "events": (result or {}).get("events", {}),
         **{name: run.record[name] for name in ("protocol", "marks", "notes", "withheld")},
     }
 
 
-def rebuild(run: Run, **changes: Any) -> tuple[Model, float]:
+def _restate(model: Model, *, advice: str = "", **changes: Any) -> tuple[Model, None]:
+    """A file has no Python estimator to differ from."""
+    model = restated(without_front_end(model) if changes.pop("input", None) else model, **changes)
+    if "threshold" in changes and is_svm(model):
+        check_remembered(model, open_model(model, needed_for="export").remembered, advice=advice)
+    return model, None
+
+
+def rebuild(run: Run, *, advice: str = "Fit it again.", **changes: Any) -> tuple[Model, float]:
     """The model with `changes` to its metadata, and its largest difference from the Python estimator."""
     if "model" not in run.record:
         raise VoxError(f"{run.folder}: a {run.record['kind']} run keeps no model. Export the run of a fit.")
@@ -106,18 +138,19 @@ def rebuild(run: Run, **changes: Any) -> tuple[Model, float]:
     if table:
         task, learnt = Task.model_validate(info.task), table.rows[~table.rows["role"].isin([roles.DEV, roles.TEST])]
         classes = source_labels(learnt, task).map(key).map(task.class_of())
-        advice = _TOO_HIGH if "threshold" in changes else "Fit it again."
         check_training(info, classes, table.windows, estimator, advice=advice)
     return exported
 
 
-def _recall(run: Run, info: Metadata) -> dict[str, Any]:
+def _recall(run: Run | None, info: Metadata) -> dict[str, Any]:
     """The share of the run's held-out episodes that are found or, without timed labels, of its clips."""
-    if not run.record["results"]:
+    if not (run and run.record["results"]) or PICKED_MARK in run.record["marks"]:
         return {"recall": None, "recall_of": None}
-    rows, corpora = run.scores().query("counted"), listed(run.record["corpus"]["corpora"], 3)
+    name, corpora = run.record["results"][0]["model"], listed(run.record["corpus"]["corpora"], 3)
+    rows = (rows := run.scores())[rows["counted"] & (rows["model"] == name)]
     if run.record["results"][0].get("events") and (run.folder / "timeline.parquet").exists():
         rows, scores = rows.assign(**{"class": rows["label"], "unit": 0}), run.scores("timeline")
+        scores = scores[scores["model"] == name]
         heard = [timeline for label in event_labels(info) for timeline in timelines(rows, scores, label, rule_of(info))]
         events = score_events(heard, rule_of(info))
         if total := events["episodes"]:

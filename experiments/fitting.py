@@ -11,6 +11,7 @@ from ..corpora.provenance import heard
 from ..datasets.dataset import Dataset
 from ..datasets.settings import Settings, Sources
 from ..datasets.tables import FeatureTable, recipe, write_table
+from ..edge.model import Model
 from ..export.cost import cost
 from ..export.guard import check_training
 from ..export.joining import describe_model
@@ -22,8 +23,10 @@ from ..hierarchy.rivals import RIVALS
 from ..hierarchy.state import save_state
 from ..support.errors import VoxError
 from ..support.parallel import run_all
+from .adapting import adapt
 from .crossval import cross_validate
 from .entries import Entry, plan
+from .evaluation import as_model
 from .records import record
 from .run import Run
 from .run_folder import Reporter, write_run
@@ -34,8 +37,9 @@ def fit(
     corpus: Sources,
     output: str | Path | None = None,
     *,
-    model: str = "cascade",
+    model: str | None = None,
     features: str | None = None,
+    start_from: str | Path | Model | Run | None = None,
     overwrite: bool = False,
     report: Reporter | None = None,
     **options: Any,
@@ -49,7 +53,9 @@ def fit(
     output : path, optional
         The run folder to write. Without it the run is in a temporary folder, which lasts until the program ends.
     model, features : str
-        As on the command line, such as "flat" and "extended".
+        As on the command line, such as "flat" and "extended". The defaults are "cascade" and "classic".
+    start_from : path, Model or Run, optional
+        `--from`: a model that keeps what it knows, with its task and features, and learns the difference.
     overwrite : bool
         Replace a run that is already at `output`.
     report : callable, optional
@@ -67,7 +73,10 @@ def fit(
     --------
     >>> fit("recordings/", "runs/cabin", features="extended").metrics
     """
-    planned = plan(corpus, model, features, **options)
+    if start_from is not None:
+        adapting = partial(adapt, as_model(start_from), corpus, **options | {"model": model, "features": features})
+        return write_run(adapting, output, overwrite=overwrite, report=report)
+    planned = plan(corpus, model or "cascade", features, **options)
     entry = planned.only_entry("fit")
     if entry.model in RIVALS:
         raise VoxError(f"{entry.model} is a yardstick for compare; fit trains the SVMs and the networks.")

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from ..corpora import roles
+from ..corpora.labels import picked
 from ..corpora.votes import describe_agreement
 from ..datasets.dataset import Dataset
 from ..datasets.settings import Settings
@@ -14,14 +15,17 @@ from ..datasets.tables import write_csv
 from ..features.sets import SMILE_SETS, SMILE_TERMS
 from ..scoring.results import Result, pair_up
 
+PICKED_MARK = "review picked the labelled stretches, so they are no fair sample"
+
 
 def record(
     kind: str, data: Dataset, results: Sequence[Result], settings: Settings, folder: Path, sets: Sequence[str]
 ) -> dict[str, Any]:
     """Saves the scores, and gives what goes into run.json."""
     protocol, summary = data.protocol, data.summary(data.rows)
+    marks = [*protocol.marks, *[PICKED_MARK] * bool(picked(data.rows[data.rows["fold"] != roles.TRAIN_ONLY]).any())]
     if results:
-        _save_scores(folder, results, protocol.marks)
+        _save_scores(folder, results, marks)
     caveats = {
         "These voices are synthetic: the scores prove the plumbing, not accuracy.": summary["synthetic"],
         "Acted anger stands in for violence here; real violence was not heard.": summary["anger_as_violence"],
@@ -36,7 +40,7 @@ def record(
         "settings": settings.as_dict(),
         "protocol": protocol.words
         + f"; each model tuned with {settings.trials} trials {place}" * bool(settings.trials),
-        "marks": protocol.marks,
+        "marks": marks,
         "notes": list(dict.fromkeys(notes)),
         "withheld": protocol.withheld,
         "classes": data.classes,

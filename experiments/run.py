@@ -116,7 +116,7 @@ class Run:
 
 def caveats(record: Any) -> list[str]:
     marks = [f"Not an estimate for unseen speakers: {mark}." for mark in record["marks"]]
-    return [f"Protocol: {record['protocol']}.", *marks, *record["notes"]]
+    return [*[f"Protocol: {record['protocol']}."] * bool(record["protocol"]), *marks, *record["notes"]]
 
 
 def _entry(result: dict[str, Any]) -> dict[str, Any]:

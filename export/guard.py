@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ..audio.windows import Windows
 from ..edge.detector import event_labels, rule_of
 from ..edge.events import evidence, track
-from ..edge.model import Metadata
+from ..edge.model import Metadata, Model
 from ..support.errors import VoxError, notice
+from .joining import without_front_end
 
 ALMOST_NONE = 0.1
 
@@ -19,8 +21,7 @@ def raised(info: Metadata, classes: pd.Series, windows: Windows, estimator: Any)
     members, rule = pd.Series(windows.row).groupby(windows.row).indices, rule_of(info)
     p = estimator.predict_layers(windows.values) if info.layers else {"class": estimator.predict_proba(windows.values)}
     shares = {
-        label: evidence(rule, p["class"][:, info.classes.index(label)], p, info.layers, level_db=0, drop_below_db=None)
-        for label in event_labels(info)
+        label: evidence(rule, p["class"][:, info.classes.index(label)], p, info.layers) for label in event_labels(info)
     }
     wanted = classes[classes.isin(event_labels(info)) & classes.index.isin(list(members))]
 
@@ -50,3 +51,14 @@ def check_alive(info: Metadata, counts: pd.DataFrame, *, audio: str, advice: str
 def check_training(info: Metadata, classes: pd.Series, windows: Windows, estimator: Any, *, advice: str = "") -> None:
     advice = advice or "Check the labels with inspect, see with compare what can be learnt, or lower events.threshold."
     check_alive(info, raised(info, classes, windows, estimator), audio="its own {} training episodes", advice=advice)
+
+
+def check_remembered(model: Model, remembered: NDArray, *, advice: str) -> None:
+    """For a file without its run. Its landmarks that it takes for events stand in for its training episodes."""
+    info, classifier, rule = model.info, without_front_end(model), rule_of(model.info)
+    p, counts = classifier.split(classifier.run(remembered)), {}
+    for label in event_labels(info):
+        own = p["class"][:, info.classes.index(label)]
+        reached = (evidence(rule, own, p, info.layers) >= [rule.threshold_of(kind) for kind in rule.ways]).any(axis=1)
+        counts[label] = {"sum": reached.sum(), "size": max((own > 0.5).sum(), 1)}
+    check_alive(info, pd.DataFrame(counts).T, audio="the {} events that its file remembers", advice=advice)

@@ -9,7 +9,7 @@ from onnx import helper
 
 from ..configs.task import PRESETS, Task
 from ..corpora.provenance import without_names
-from ..edge.model import Metadata, Model, checksum, read_model
+from ..edge.model import FORMAT, Metadata, Model, checksum, read_model
 from ..features.sets import FRONT_END_VERSION, FeatureSet, GraphFeatures
 from ..features.spectrograms import Spectrogram
 from ..support import graph
@@ -78,10 +78,39 @@ def build(estimator: Any, features: FeatureSet, info: Metadata) -> Model:
     opsets = {entry.domain: entry.version for entry in classifier.opset_import} | {"": graph.OPSET}
     imports = [helper.make_opsetid(*opset) for opset in opsets.items()]
     model = helper.make_model(joined, opset_imports=imports, ir_version=graph.IR_VERSION, producer_name="voxcascade")
+    return sealed(model, info)
+
+
+def sealed(model: onnx.ModelProto, info: Metadata) -> Model:
+    """With this metadata, and the checksum of it all."""
     blank = "0" * 32
     helper.set_model_props(model, info.entries() | {"checksum": blank})
     helper.set_model_props(model, info.entries() | {"checksum": checksum(model.SerializeToString(), blank)})
     return read_model(model.SerializeToString(), name="the exported model")
+
+
+def restated(model: Model, **changes: Any) -> Model:
+    """The same graph, in today's format, with `changes` to its metadata."""
+    return sealed(onnx.load_from_string(model.graph), anonymous(replace(model.info, **changes, format_version=FORMAT)))
+
+
+def features_port(whole: onnx.ModelProto) -> onnx.ValueInfoProto:
+    """Where front end and classifier meet. The front end is one Scan over the batch, which states the width."""
+    (row,) = helper.get_node_attr_value(whole.graph.node[0], "body").output
+    return helper.make_tensor_value_info(
+        "features", graph.FLOAT, ["batch", row.type.tensor_type.shape.dim[0].dim_value]
+    )
+
+
+def without_front_end(model: Model) -> Model:
+    """A file that takes audio, as one that takes features."""
+    if model.info.input != "audio":
+        return model
+    whole = onnx.load_from_string(model.graph)
+    last = next(place for place, node in enumerate(whole.graph.node) if "features" in node.output)
+    whole.graph.input[0].CopyFrom(features_port(whole))
+    del whole.graph.node[: last + 1]
+    return sealed(whole, replace(model.info, input="features"))
 
 
 def _needed(nodes: list[onnx.NodeProto], outputs: Sequence[onnx.ValueInfoProto]) -> list[onnx.NodeProto]:

@@ -13,7 +13,7 @@ from ..audio.decoding import AudioError, read_audio, resample
 from ..audio.voices import MOODS, RATE, utterance
 from ..audio.windows import DEFAULT_WINDOW_S
 from ..edge.model import Metadata, Model
-from ..features.sets import ColumnFeatures, FeatureSet, GraphFeatures
+from ..features.sets import GRAPH_SETS, ColumnFeatures, FeatureSet
 from ..hierarchy import CascadeClassifier
 from ..support.errors import VoxError
 from .joining import build
@@ -41,10 +41,14 @@ def checked_export(
         described = np.stack([features(window) for window in windows])
         found = np.stack([model(window) for window in windows]) if info.input == "audio" else model.run(described)
         worst = max(worst, _agree(estimator, described, model.split(found), AUDIO_TOLERANCE))
-    limit = info.task.get("max_bytes")
-    if limit and isinstance(features, GraphFeatures) and len(model.graph) > limit:
-        raise VoxError(f"the model needs {len(model.graph):,} bytes, over the task's max_bytes of {limit:,}.")
+    check_size(model)
     return model, worst
+
+
+def check_size(model: Model) -> None:
+    limit = model.info.task.get("max_bytes")
+    if limit and model.info.features in GRAPH_SETS and len(model.graph) > limit:
+        raise VoxError(f"the model needs {len(model.graph):,} bytes, over the task's max_bytes of {limit:,}.")
 
 
 def _agree(estimator: Any, values: NDArray, found: Mapping[str, NDArray], tolerance: float) -> float:

@@ -1,6 +1,6 @@
 """A threshold from ordinary audio."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +13,15 @@ from ..corpora.table import to_table
 from ..datasets.cutting import Cut
 from ..datasets.extraction import Reading, Take, extract
 from ..edge.detector import event_labels, rule_of
+from ..edge.events import Rule, track
 from ..edge.model import Model
-from ..scoring.episodes import tally, timelines, window_scores
+from ..scoring.curve import ENOUGH_ALARMS, without_lulls
+from ..scoring.episodes import Timeline, tally, timelines, window_scores
 from ..support.errors import VoxError, notice
+from ..support.text import clock
 
 THRESHOLDS = np.array([1, 0.9999, 0.9995, 0.999, 0.998, 0.995, *(np.arange(99, 19, -1) / 100)])
-ENOUGH_ALARMS = 3
-"""Hearing no alarm bounds a rate, at 95%, only once this many were to be expected."""
+MOST_SUSPECTS = 3
 
 
 def operating_point(
@@ -43,12 +45,15 @@ def operating_point(
     scores = window_scores(rows, windows, model.split(windows.values), info.names, Task.model_validate(info.task))
     series = [timeline for label in event_labels(info) for timeline in timelines(rows, scores, label, rule_of(info))]
 
+    if suspects := _suspects(series, rule_of(info), dict(zip(rows["path"], rows["file"], strict=True))):
+        places = ", ".join(f"{own['file']} at {clock(own['start'])}" for own in suspects)
+        notice(f"this audio may hold a real incident, which would raise the threshold. Listen to {places}.")
     enough = hours * per_hour >= ENOUGH_ALARMS
     threshold, alarms = None, 0
     # From the top down, since at low thresholds events merge into a few endless ones.
     for candidate in THRESHOLDS[(0 if enough else min(info.threshold, 1)) <= THRESHOLDS].tolist():
         rule = rule_of(info)._replace(threshold=candidate)
-        count = sum(tally(timeline, rule).false_alarms for timeline in series)
+        count = sum(tally(without_lulls(timeline, rule), rule).false_alarms for timeline in series)
         if count > per_hour * hours:
             break
         threshold, alarms = candidate, count
@@ -61,4 +66,21 @@ def operating_point(
             f"{hours * 60:.1f} minutes of audio are too short to support {per_hour:g} false alarms an hour; that takes "
             f"{ENOUGH_ALARMS / per_hour:.3g} hours. The threshold was not lowered, and the true rate may be higher."
         )
-    return {"threshold": threshold, "hours": hours, "false_alarms": alarms, "enough_audio": bool(enough)}
+    return {
+        "threshold": threshold,
+        "hours": hours,
+        "false_alarms": alarms,
+        "enough_audio": bool(enough),
+        "suspects": suspects,
+    }
+
+
+def _suspects(series: Sequence[Timeline], rule: Rule, names: Mapping[str, str]) -> list[dict[str, Any]]:
+    """The events that the model is surest of: those over halfway from its own threshold to 1."""
+    found: list[dict[str, Any]] = [
+        {"file": names[timeline.path], "start": event.start, "end": event.end, "score": event.score}
+        for timeline in series
+        for _, event in track(timeline.windows, "", rule)
+        if event.score >= (1 + rule.threshold) / 2
+    ]
+    return sorted(found, key=lambda own: -own["score"])[:MOST_SUSPECTS]

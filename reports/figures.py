@@ -58,14 +58,14 @@ def marked(svg: str, marks: Sequence[str]) -> str:
     return svg.replace("</svg>", "".join(lines) + "</svg>")
 
 
-def _axes(x_label: str, y_label: str, *, width: float = 4.0) -> Axes:
+def new_axes(x_label: str, y_label: str, *, width: float = 4.0) -> Axes:
     # Fixed margins: a layout engine would draw everything twice.
     axes = Figure((width, 3.3)).add_axes((0.7 / width, 0.15, 1 - 0.85 / width, 0.81))
     axes.set(xlabel=x_label, ylabel=y_label)
     return axes
 
 
-def _finish(axes: Axes, names: Sequence[str] = (), *, where: Any = "best") -> str:
+def finish(axes: Axes, names: Sequence[str] = (), *, where: Any = "best") -> str:
     if names:
         axes.legend(axes.lines[: len(names)], [printable(name)[:44] for name in names], loc=where)
     assert isinstance(axes.figure, Figure)
@@ -76,8 +76,8 @@ def curves(
     results: Sequence[Record], predictions: pd.DataFrame, classes: Sequence[str], ordinary: str | None
 ) -> dict[str, str]:
     """ROC, precision-recall and calibration. With more than two classes, the mean of each against the rest."""
-    roc, precision = _axes("false positive rate", "true positive rate"), _axes("recall", "precision")
-    calibration, grid = _axes("confidence", "share correct, classes balanced"), np.linspace(0, 1, 201)
+    roc, precision = new_axes("false positive rate", "true positive rate"), new_axes("recall", "precision")
+    calibration, grid = new_axes("confidence", "share correct, classes balanced"), np.linspace(0, 1, 201)
     for result in results:
         own = predictions[
             predictions["counted"]
@@ -104,7 +104,7 @@ def curves(
         ("calibration", calibration, "upper left"),
     ):
         axes.set(xlim=(-0.01, 1.01), ylim=(0, 1.02))
-        figures[name] = _finish(axes, names, where=where)
+        figures[name] = finish(axes, names, where=where)
     return figures
 
 
@@ -115,7 +115,7 @@ def trade_off(results: Sequence[Record], names: Sequence[str]) -> dict[str, str]
         ("latency", "latency, ms", "latency_ms", 1),
         ("size", "file size, MB", "bytes", 1e6),
     ):
-        axes, costs = _axes(label, "UAR, %", width=5), [result["cost"][measure] / unit for result in results]
+        axes, costs = new_axes(label, "UAR, %", width=5), [result["cost"][measure] / unit for result in results]
         for cost, result in zip(costs, results, strict=True):
             (point,) = axes.plot(cost, 100 * result["clips"]["uar"], marker="o", linewidth=0)
             if bounds := result["intervals"]["uar"]:
@@ -127,12 +127,12 @@ def trade_off(results: Sequence[Record], names: Sequence[str]) -> dict[str, str]
         axes.xaxis.set_minor_locator(NullLocator())
         # The right-hand part is left free for the legend.
         axes.set_xlim(low, high * (high / low) ** 0.7)
-        figures[name] = _finish(axes, names, where="lower right")
+        figures[name] = finish(axes, names, where="lower right")
     return figures
 
 
 def search_history(losses: Sequence[float | None]) -> str:
-    axes, values = _axes("trial", "Brier loss on the inner folds", width=5), np.array(losses, float)
+    axes, values = new_axes("trial", "Brier loss on the inner folds", width=5), np.array(losses, float)
     trials = np.arange(1, len(values) + 1)
     axes.plot(trials, values, marker="o", markersize=4, linewidth=0)
     axes.step(trials, np.fmin.accumulate(values), where="post")
@@ -144,4 +144,4 @@ def search_history(losses: Sequence[float | None]) -> str:
         transform=axes.get_xaxis_transform(),
     )
     axes.locator_params("x", integer=True)
-    return _finish(axes, ["finished", "best so far", "pruned"], where="upper right")
+    return finish(axes, ["finished", "best so far", "pruned"], where="upper right")

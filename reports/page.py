@@ -1,14 +1,11 @@
 """Runs to one HTML file that needs nothing else, with its tables and figures in a folder beside it."""
 
-import base64
-import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import soundfile
 
 from ..audio.decoding import AudioError, read_audio
 from ..experiments.run import Run, caveats
@@ -16,8 +13,9 @@ from ..experiments.run_folder import to_json
 from ..support.errors import VoxError, notice
 from ..support.pages import check_page_path, files_of_page, folder_beside
 from ..support.writing import keep_beside, note_written, replacing
-from . import figures
-from .tables import Record, Table, confusion_table, model_table, name_of, percent, run_tables
+from . import alarms, figures
+from .media import playable
+from .tables import Record, Table, confusion_table, error_table, model_table, name_of, percent, run_tables
 from .templates import render
 from .text import answer, ranked
 
@@ -81,6 +79,9 @@ def _section(run: Run, *, audio: bool) -> dict[str, Any]:
             if leaning := result.get("leaning"):
                 rows = [[group, *(percent(own[group]) for own in leaning.values())] for group in leaning["class"]]
                 tables[f"leaning-{number}"] = Table("leaning", name_of(result), ["features", *leaning], rows)
+        drawn |= alarms.curve(results) | alarms.timelines(run, best)
+        if (errors := error_table(best)).rows:
+            tables[errors.name] = errors
         section["trees"] = {name_of(r): _tree(r) for r in results if len(r.get("tree", ())) > 1}
         section["mistakes"] = _mistakes(predictions, best, audio=audio)
         section["best"] = name_of(best)
@@ -132,6 +133,4 @@ def _excerpt(path: str, start: float, end: float | None) -> str | None:
     except AudioError as error:
         notice(f"cannot be played: {error}")
         return None
-    encoded = io.BytesIO()
-    soundfile.write(encoded, sound.clip(-1, 1), 16_000, format="MP3")
-    return "data:audio/mpeg;base64," + base64.b64encode(encoded.getvalue()).decode()
+    return playable(sound, 16_000)

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
-from ..support.text import printable
+from ..scoring.curve import ENOUGH_ALARMS, MOST_ERRORS, RATES
+from ..support.text import clock, printable
 
 Record = Mapping[str, Any]
 _LATEX = {c: "\\" + c for c in "&%$#_{}"} | {c: f"\\char{ord(c)}{{}}" for c in "\\~^"} | {c: f"${c}$" for c in "<>|"}
@@ -48,11 +50,6 @@ def percent(value: float | None) -> str:
 
 def decimal(value: float | None) -> str:
     return "-" if value is None else f"{value:.3f}"
-
-
-def clock(seconds: float) -> str:
-    minutes, tenths = divmod(round(10 * seconds), 600)
-    return (f"{minutes // 60}:{minutes % 60:02}" if minutes >= 60 else str(minutes)) + f":{tenths / 10:04.1f}"
 
 
 def size(count: float) -> str:
@@ -133,6 +130,30 @@ def _alarm_cells(own: Record) -> list[str]:
     ]
 
 
+def _rate_cells(own: Record) -> list[str]:
+    points = {point["rate"]: point for point in own["at_rates"]}
+
+    def cell(per_hour: float) -> str:
+        if per_hour not in points:
+            return f"needs {ENOUGH_ALARMS / per_hour:g} h"
+        if (point := points[per_hour])["threshold"] is None:
+            return "out of reach"
+        share = with_interval(point["found"] / own["episodes"], point["found_interval"], percent)
+        return f"{share} at {point['threshold']:g}"
+
+    return [cell(per_hour) for per_hour in RATES]
+
+
+def error_table(result: Record) -> Table:
+    rows = [
+        [PurePath(error["path"]).name, label, error["what"], clock(error["start"]), clock(error["end"])]
+        for label, own in result.get("events", {}).items()
+        for error in own.get("errors", ())
+    ]
+    title = f"False alarms and misses of {name_of(result)}, up to {MOST_ERRORS} of each"
+    return Table("alarm-errors", title, ["recording", "class", "error", "start", "end"], rows)
+
+
 def run_tables(record: Record) -> dict[str, Table]:
     """Every table that the run has rows for, by name."""
     results = record["results"]
@@ -154,7 +175,7 @@ def run_tables(record: Record) -> dict[str, Table]:
         [
             name_of(result),
             cost["input"] or "vector",
-            f"{cost['training_s']:.2f} s",
+            f"{cost['training_s']:.2f} s" if "training_s" in cost else "-",
             size(cost["bytes"]),
             f"{cost['latency_ms']:.2f} ms",
         ]
@@ -193,6 +214,17 @@ def run_tables(record: Record) -> dict[str, Table]:
             "Events, with 95% intervals",
             ["model", "episodes", "found, %", "within 4 s", "median delay", *_ALARM_HEADER],
             events,
+        ),
+        Table(
+            "at-rates",
+            "Episodes found, %, and the threshold that it takes, as chosen on this same audio",
+            ["false alarms an hour", *(f"{per_hour:g}" for per_hour in RATES)],
+            [
+                [f"{name_of(result)}: {label}", *_rate_cells(own)]
+                for result in results
+                for label, own in result.get("events", {}).items()
+                if "at_rates" in own
+            ],
         ),
         Table("background", "Held-out background", ["model", *_ALARM_HEADER, "files flagged, %"], background),
         _by_key(results, "by_gender", "By gender: UAR / AUC", "gender", _brief),

@@ -6,7 +6,8 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from .tables import clock, percent
+from ..support.text import clock
+from .tables import percent
 
 
 def _image(svg: str) -> str:

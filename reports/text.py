@@ -5,7 +5,7 @@ from ..support.errors import listed
 from ..support.text import printable
 from .tables import Record, Table, confusion_table, decimal, name_of, percent, rate, run_tables, size, with_interval
 
-_PRINTED = ("events", "background", "clips", "windows", "differences", "layers", "conditions", "cost")
+_PRINTED = ("events", "at-rates", "background", "clips", "windows", "differences", "layers", "conditions", "cost")
 
 
 def ranked(record: Record) -> list[Record]:
@@ -52,6 +52,24 @@ def _clip_lines(best: Record, others: list[Record], pairs: list[Record]) -> list
     return lines
 
 
+def _adaptation_lines(record: Record) -> list[str]:
+    change, lines = record["adaptation"], []
+    for when, result in zip(("Before", "After"), record["results"][::-1], strict=True):
+        lines += [f"{when}: {_alarm_in_words(label, own)}." for label, own in result.get("events", {}).items()]
+    advice = {
+        "too little to judge": "That is too little to judge by; label more.",
+        "no clear difference": "That is no clear difference; more labels would tell.",
+        "better": "The adapted model is better.",
+        "worse": "The original is better: keep it, and check the labels.",
+    }[change["verdict"]]
+    if change["after"] > change["before"] and change["verdict"] != "worse":
+        advice += " So far the original is better."
+    return [
+        f"On held-out audio, {change['counted']} went from {change['before']} to {change['after']}. {advice}",
+        *lines,
+    ]
+
+
 def answer(record: Record) -> list[str]:
     """Which model is best, whether the difference is real, and what it costs."""
     if search := record.get("search"):
@@ -62,7 +80,10 @@ def answer(record: Record) -> list[str]:
     if record["withheld"]:
         return [f"The model was trained, but its estimate is withheld: {record['withheld']}"]
     best, *others = ranked(record)
-    lines = _alarm_lines(best, others) if best.get("events") else _clip_lines(best, others, record["pairs"])
+    if "adaptation" in record:
+        best, lines = record["results"][0], _adaptation_lines(record)
+    else:
+        lines = _alarm_lines(best, others) if best.get("events") else _clip_lines(best, others, record["pairs"])
     if cost := best.get("cost"):
         form = f" (input: {cost['input']})" if cost["input"] else ""
         lines.append(
@@ -90,7 +111,7 @@ def summarise_export(done: Record) -> str:
         "memory": f"{size(done['memory_bytes'])} at peak, Python and onnxruntime included"
         if done["memory_bytes"]
         else "not measured",
-        "parity": f"within {done['parity']:.1g} of the Python estimator",
+        **({} if done["parity"] is None else {"parity": f"within {done['parity']:.1g} of the Python estimator"}),
         **{label: "cross-validated: " + _alarm_in_words(label, own) for label, own in done["events"].items()},
         "score": f"cross-validated UAR {percent(score['uar'])}, AUC {decimal(score['auc'])}"
         if score

@@ -7,12 +7,14 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from ..audio.windows import Windower
+from ..corpora.layouts.sidecars import read_sidecars
 from ..edge.events import Event
 from ..edge.model import Model
-from ..support.text import printable
+from ..support.errors import VoxError, notice
+from ..support.spelling import key
+from ..support.text import clock, printable
 from ..support.writing import replacing
 from . import figures
-from .tables import clock
 from .templates import render
 
 FRAME = 256
@@ -55,7 +57,7 @@ class Timeline:
         info = self.model.info
         threshold = info.threshold if threshold is None else threshold
         with figures.drawing():
-            figure = figures.to_svg(self._draw(threshold))
+            figure = figures.to_svg(self._draw(threshold, _true_labels(name, self.model)))
         values = {
             "name": name,
             "events": self.events,
@@ -68,7 +70,7 @@ class Timeline:
             )
         return path
 
-    def _draw(self, threshold: float) -> Figure:
+    def _draw(self, threshold: float, labelled: list[tuple[float, float]]) -> Figure:
         info, seconds = self.model.info, self.samples / self.model.rate
         layers, series = info.layers | {"class": info.classes}, np.array(self._scores.columns)
         figure = Figure((11, 2.4 + 1.25 * len(layers)), layout="constrained")
@@ -88,7 +90,21 @@ class Timeline:
             axes.set(ylim=(-0.03, 1.03), ylabel=printable(layer))
         for event in self.events:
             rows[-1].axvspan(event.start, event.end, color="#d95f02", alpha=0.22, linewidth=0)
+        for start, end in labelled:
+            rows[-1].axvspan(start, min(end, seconds), 0, 0.12, color=figures.COLOURS[2], linewidth=0)
         rows[-1].axhline(threshold, color="#888888", linestyle=":", linewidth=1)
         rows[-1].xaxis.set_major_formatter(lambda time_s, _: clock(time_s).removesuffix(".0"))
         rows[-1].set(xlim=(0, seconds), xlabel="time")
         return figure
+
+
+def _true_labels(name: str, model: Model) -> list[tuple[float, float]]:
+    """The episodes in a label file beside the recording, if it has one."""
+    try:
+        rows = read_sidecars(Path(name).parent, [Path(name)], {}) or []
+    except VoxError as error:
+        notice(f"its labels are not drawn: {error}")
+        return []
+    classes = model.info.task["classes"] or dict.fromkeys(model.info.classes, ())
+    events = {key(label) for own, labels in classes.items() if own != model.info.ordinary for label in (own, *labels)}
+    return [(row.get("start", 0), row.get("end", np.inf)) for row in rows if key(row.get("label", "")) in events]

@@ -35,6 +35,7 @@ class Timeline(NamedTuple):
     labelled: NDArray
     """The episodes and the ordinary time together."""
     unit: int = 0
+    path: str = ""
 
 
 def window_scores(
@@ -69,7 +70,8 @@ def timelines(rows: pd.DataFrame, scores: pd.DataFrame, label: str, rule: Rule) 
             own = windows[heard[path]]
             inside = spans[members].clip(max=own[:, 1].max())
             episodes = merge(inside[wanted[members]], gap_s=JOIN_S)
-            found.append(Timeline(own.tolist(), episodes, merge(np.vstack([inside, episodes])), units[members[0]]))
+            labelled = merge(np.vstack([inside, episodes]))
+            found.append(Timeline(own.tolist(), episodes, labelled, units[members[0]], str(path)))
     return found
 
 
@@ -91,6 +93,8 @@ class Tally(NamedTuple):
     ordinary_s: float
     alarm_s: float
     """Of the ordinary time, margins included."""
+    false_spans: list[tuple[float, float]]
+    missed_spans: list[tuple[float, float]]
 
 
 def tally(timeline: Timeline, rule: Rule) -> Tally:
@@ -101,15 +105,19 @@ def tally(timeline: Timeline, rule: Rule) -> Tally:
         return _overlap_s(timeline.labelled, start, end) - _overlap_s(episodes, start, end)
 
     first_alarm, false_alarms, alarm_s = np.full(len(episodes), np.inf), 0, 0.0
+    false_spans = []
     for announced, event in track(timeline.windows, "", rule):
         hit = (event.start < episodes[:, 1]) & (event.end > episodes[:, 0])
         first_alarm[hit] = np.minimum(first_alarm[hit], announced)
         starts, ends = [event.start, *episodes[hit, 1] + margin_s], [*episodes[hit, 0] - margin_s, event.end]
         for start, end in zip(starts, ends, strict=True):
-            false_alarms += int(np.ceil((ordinary_s(start, end) - _ROUNDING_S) / ALARM_S))
+            if count := int(np.ceil((ordinary_s(start, end) - _ROUNDING_S) / ALARM_S)):
+                false_alarms += count
+                false_spans.append((start, end))
         alarm_s += ordinary_s(event.start, event.end)
     delays_s = np.maximum(first_alarm - episodes[:, 0], 0)[np.isfinite(first_alarm)]
-    return Tally(len(episodes), delays_s.tolist(), false_alarms, ordinary_s(0, np.inf), alarm_s)
+    missed = [(start, end) for start, end in episodes[np.isinf(first_alarm)]]
+    return Tally(len(episodes), delays_s.tolist(), false_alarms, ordinary_s(0, np.inf), alarm_s, false_spans, missed)
 
 
 def _overlap_s(spans: NDArray, start: float, end: float) -> float:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ..audio.windows import CLEAN, TIMELINE, Windows, pool
 from ..configs.task import Task
 from ..corpora.folds import MIN_UNITS
+from ..corpora.labels import picked
 from ..corpora.people import display_names, unit_name
 from ..corpora.roles import BACKGROUND, TRAIN_ONLY
 from ..edge.events import Rule
@@ -19,6 +20,7 @@ from ..hierarchy.tree import CLASS_LAYER
 from ..support.errors import listed
 from ..support.spelling import key
 from . import intervals, metrics
+from .curve import list_errors, trade_off
 from .episodes import score_events, timelines, window_scores
 
 
@@ -173,8 +175,13 @@ def _alarms(
 ) -> dict[str, Any]:
     """Each event class's scores on those of the rows that have a timeline."""
     rule = Rule.of(task.events.model_dump())
-    found = {label: timelines(rows, timeline, label, rule) for label in classes if label != task.ordinary}
-    return {label: score_events(own, rule, seed=seed) for label, own in found.items() if own}
+    alarms, rows = {}, rows[~picked(rows)]
+    for label in classes:
+        if label != task.ordinary and (heard := timelines(rows, timeline, label, rule)):
+            own = alarms[label] = score_events(heard, rule, seed=seed) | {"errors": list_errors(heard, rule)}
+            if own["episodes"] and own["false_alarms_per_hour"] is not None:
+                own |= trade_off(heard, rule, seed=seed)
+    return alarms
 
 
 def _table(entry: Mapping[str, str], rows: pd.DataFrame, p: NDArray, classes: Sequence[str]) -> pd.DataFrame:

@@ -1,6 +1,8 @@
 """Which pages, and which tables and figures beside them, are ours to replace."""
 
 import re
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from .errors import VoxError
@@ -15,18 +17,25 @@ _BEFORE_LEDGERS = re.compile(
 """What release 0.1.0 wrote beside a page."""
 
 
-def is_page(path: Path) -> bool:
+def is_page(path: Path, marks: Sequence[bytes] = _MARKS) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
         head = file.read(1024)
-    return all(mark in head for mark in _MARKS)
+    return all(mark in head for mark in marks)
 
 
 def check_page_path(path: Path) -> None:
     if path.suffix.lower() not in (".html", ".htm"):
         raise VoxError(f"{path}: a report's name must end in .html.")
     check_replaceable(path, is_page, what="a report")
+
+
+def check_review_path(path: Path) -> None:
+    """A review and a report never replace each other."""
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise VoxError(f"{path}: a review's name must end in .html.")
+    check_replaceable(path, partial(is_page, marks=(_MARKS[0], b"<title>voxcascade review<")), what="a review")
 
 
 def folder_beside(page: Path) -> Path:

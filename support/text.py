@@ -30,3 +30,8 @@ def from_text(cell: str) -> str:
 
 def printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
+
+
+def clock(seconds: float) -> str:
+    minutes, tenths = divmod(round(10 * seconds), 600)
+    return (f"{minutes // 60}:{minutes % 60:02}" if minutes >= 60 else str(minutes)) + f":{tenths / 10:04.1f}"

@@ -10,8 +10,9 @@ import pytest
 from conftest import RATE, cli, rows_of, speech, write
 
 from voxcascade.corpora import read_audio
-from voxcascade.edge.events import Rule, track
-from voxcascade.scoring.episodes import score_events, timelines
+from voxcascade.edge.events import Kind, Rule, track
+from voxcascade.scoring.curve import list_errors, trade_off, without_lulls
+from voxcascade.scoring.episodes import Timeline, score_events, timelines
 
 PLAIN = Rule(threshold=0.5, release=1, smoothing=1, min_duration_s=0)
 
@@ -105,3 +106,50 @@ def test_quiet_windows_are_dropped_alike_in_detect_scoring_and_calibration(manif
     events = rows_of(cli("detect", tmp_path / "m.onnx", path).stdout)
     assert point["false_alarms"] == len(events)
     assert float(events[-1]["end"]) < 32
+
+
+def test_the_curve_gives_what_each_rate_finds_as_far_as_the_hours_allow():
+    """Four hours, with episodes that score 0.95, 0.75 and 0.45, and five false peaks of 0.85 and 0.55."""
+    score, spans = np.zeros(4 * 3600), [(0, 4 * 3600 + 2, "ok"), *((at, at + 10, "bad") for at in (100, 200, 300))]
+    for at, height in {
+        100: 0.95,
+        200: 0.75,
+        300: 0.45,
+        1000: 0.85,
+        2000: 0.85,
+        3000: 0.55,
+        4000: 0.55,
+        5000: 0.55,
+    }.items():
+        score[at : at + 5] = height - 0.001
+    rows = pd.DataFrame(spans, columns=["start", "end", "class"]).assign(path="a", unit=0)
+    start = np.arange(float(len(score)))
+    heard = timelines(rows, pd.DataFrame({"path": "a", "start": start, "end": start + 3, "p_bad": score}), "bad", PLAIN)
+    at_rates = trade_off(heard, PLAIN)["at_rates"]
+    assert [(own["rate"], own["found"], own["false_alarms"]) for own in at_rates] == [(1, 2, 2), (10, 3, 5)]
+    errors = [(own["what"], own["start"]) for own in list_errors(heard, PLAIN)]
+    assert errors == [*(("false alarm", at) for at in range(1000, 6000, 1000)), ("miss", 300)]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_leaving_out_lulls_changes_no_event(seed):
+    rng, rule = np.random.default_rng(seed), Rule(0.5, 0.6, 1, 0, (Kind("slow", 6, 3), Kind("quick", 1, 1, 9, "layer")))
+    scores = np.repeat(rng.random((500, 2)) ** [6, 40], rng.integers(1, 9, 500), axis=0)
+    start = np.arange(len(scores))
+    whole = Timeline(np.column_stack([start, start + 3, scores]).tolist(), None, None)
+    short = without_lulls(whole, rule)
+    assert len(short.windows) < len(whole.windows)
+    assert track(short.windows, "", rule) == track(whole.windows, "", rule) != []
+
+
+def test_the_report_and_the_timeline_show_the_curve_the_errors_and_the_true_labels(run, ride, tmp_path):
+    path = write(tmp_path / "rides/a.wav", read_audio(ride))
+    unlabelled = cli("detect", run, path, "--report", tmp_path / "a.html") and (tmp_path / "a.html").read_text()
+    path.with_suffix(".txt").write_text("12\t22\tviolent\n1\t4\tviolent\n")
+    cli("detect", run, path, "--report", tmp_path / "a.html")
+    assert len((tmp_path / "a.html").read_text()) > len(unlabelled)
+    assert "needs 3 h" in cli("evaluate", run, path.parent, "-o", tmp_path / "run").stdout
+    errors = (tmp_path / "run/report-files/alarm-errors.md").read_text()
+    assert ("| false alarm | 0:3" in errors, "| miss | 0:01.0 | 0:04.0" in errors) == (True, True)
+    assert "labelled episode" in (tmp_path / "run/report-files/timelines.svg").read_text()
+    assert "false alarms an hour" in (tmp_path / "run/report-files/alarm-curve.svg").read_text()
