@@ -34,8 +34,8 @@ def parted(rows, teaching):
     return rows[first], rows[~first]
 
 
-def errors(model, rows):
-    (found,) = evaluate(model, saved(rows)).events.itertuples()
+def errors(model, rows, threshold=None):
+    (found,) = evaluate(model, saved(rows), threshold=threshold).events.itertuples()
     return {"misses": found.episodes - found.found, "false alarms": found.false_alarms}
 
 
@@ -64,6 +64,7 @@ def labelled():
         run = fit(saved(taught), start_from="starter")
         change = np.mean([area(run, other) - before[other] for other in road.HALVES if other != corpus])
         found.append({"corpus": corpus, "model": "starter", **errors("starter", others)})
+        found.append({"corpus": corpus, "model": "starter at 0.7", **errors("starter", others, 0.7)})
         found.append({"corpus": corpus, "model": "adapted", **errors(run, others), "AUC elsewhere": change})
     show(found)
 

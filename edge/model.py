@@ -22,7 +22,7 @@ from ..support.runtime import open_session
 FORMAT = 2
 STARTER = Path(__file__).with_name("starter.onnx")
 MAX_FILE_BYTES = 2**31
-MOST_ROWS = 256
+MOST_ROWS = 64
 """In one call of the graph, whose memory grows with them."""
 LONGEST_MEAN_S = 30
 """A model that looks for events is not asked for one verdict on more than this."""
