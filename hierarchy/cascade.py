@@ -23,6 +23,7 @@ Z_LIMIT = 4.0
 LEAST_VARIANCE = 0.05
 INNER_FOLDS = 4
 USUAL_SAMPLE = 1000
+SPEAKERS_FOR_CENTRES = 20
 
 Memo = Callable[[Hashable, Callable[[], Any]], Any]
 """Gives the value stored under a key, or computes it. One memo serves one training set."""
@@ -138,7 +139,9 @@ class CascadeClassifier(ClassifierMixin, BaseEstimator):
         context = self.tree_.place_context(str(self.context), context, above, claims)
         if self.blend:
             claims += self.tree_.grow({CLASS_LAYER: classes}, weight=self.blend)
-            self.tree_.nodes[-1].in_context = not above
+            # Centres from a few speakers can mislead, and then the flat model is the fallback from them too.
+            is_sure = len(np.unique(group[context != UNKNOWN])) >= SPEAKERS_FOR_CENTRES
+            self.tree_.nodes[-1].in_context = bool(is_sure and not above)
         centred = memo("centred", lambda: centre(standard, context, classes, group, weight))
         plain = Centred(centred.centres[:1], np.arange(len(classes)), 0 * classes, standard)
         self.centres_ = centred.centres
