@@ -115,14 +115,14 @@ def build_for_adapting(
         row = others.iloc[0]
         raise VoxError(f'{row["origin"]}: the model has no class "{row["label"]}". It has: {listed(info.classes)}.')
     rows = protocol.follow_split(gathered.rows.assign(**{"class": spelt})[spelt.notna()], settings, tuning=False)
-    is_held_out, learnt = (rows["part"] == roles.TEST).any(), rows["part"].isin([roles.EXAMPLE, roles.BACKGROUND])
+    # False alarms alone are enough to learn from, so here background is scored like any other row.
+    rows["part"] = rows["part"].replace(roles.BACKGROUND, roles.EXAMPLE)
+    is_held_out, learnt = (rows["part"] == roles.TEST).any(), rows["part"] == roles.EXAMPLE
     sliding = replace(settings.cut, hop_s=info.window_s and min(info.hop_s, info.window_s))
     extra = {} if isinstance(features, ColumnFeatures) else {_SLIDING: Take(features, sliding, learnt)}
     scored = (rows["part"] == roles.TEST) | (not is_held_out)
     found, _, _ = _listen(gathered._replace(rows=rows), {info.features: features}, settings, scored, extra)
     rows, tests = found.rows.assign(role=found.rows["part"]).drop(columns="part"), _windows_of(info.features, found)
-    # False alarms alone are enough to learn from, so here background is scored like any other row.
-    rows["role"] = rows["role"].replace(roles.BACKGROUND, roles.EXAMPLE)
     if is_held_out:
         rows, rules = protocol.held_out(rows, settings)
         parting = stretches.Parting(rows["fold"])
@@ -136,7 +136,10 @@ def build_for_adapting(
 def _classes(rows: pd.DataFrame) -> list[str]:
     classes = sorted(set(rows["class"][rows["part"].isin([roles.EXAMPLE, roles.BACKGROUND])]) - {""})
     if len(classes) < 2:
-        raise VoxError(f"{rows['corpus'].iloc[0]}: has one class only ({listed(classes)}); training needs two or more.")
+        raise VoxError(
+            f"{rows['corpus'].iloc[0]}: has one class only ({listed(classes)}); training needs two or more. "
+            "To correct a model with it, use fit --from."
+        )
     return classes
 
 

@@ -40,6 +40,8 @@ def adapt(model: Model, corpus: Sources, folder: Path, /, **options: Any) -> dic
     if clashing := [name for name in _OWN_OPTIONS if options.pop(name, None)]:
         raise VoxError(f"--from takes its task and features from the model, so it cannot go with {listed(clashing)}.")
     opened, settings = open_model(model, needed_for="--from"), Settings.parse(task=task_of(model), **options)
+    if settings.random_split or settings.normalise_speakers:
+        raise VoxError("--from always holds out speakers, recordings or stretches, as they are.")
     settings = replace(settings, augment=False)
     data, sliding, parting = build_for_adapting(model, opened.front_end, one_or_more(corpus), settings)
     source = data.rows.loc[sliding.row]

@@ -116,7 +116,7 @@ def _restate(model: Model, *, advice: str = "", **changes: Any) -> tuple[Model, 
 def rebuild(run: Run, *, advice: str = "Fit it again.", **changes: Any) -> tuple[Model, float]:
     """The model with `changes` to its metadata, and its largest difference from the Python estimator."""
     if "model" not in run.record:
-        raise VoxError(f"{run.folder}: a {run.record['kind']} run keeps no model. Export the run of a fit.")
+        raise VoxError(f"{run.folder}: a run of {run.record['kind']} keeps no model. Export the run of a fit.")
     kept = run.record["model"]
     info = anonymous(Metadata(**kept["metadata"] | {"format_version": FORMAT}))
     features: FeatureSet

@@ -42,7 +42,7 @@ def _clip_lines(best: Record, others: list[Record], pairs: list[Record]) -> list
     lines = [
         f"{'The highest score is from ' if others else 'The model is '}{name_of(best)}: "
         f"UAR {with_interval(clips['uar'], best['intervals']['uar'], percent)} on {clips['count']} clips, "
-        f"where chance is {percent(1 / len(clips['per_class']))}."
+        f"where chance is {percent(1 / max(len(clips['per_class']), 2))}."
     ]
     if others:
         both = {name_of(best), name_of(others[0])}

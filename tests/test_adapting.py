@@ -82,6 +82,13 @@ def test_one_recording_is_judged_on_its_stretches_and_the_result_adapts_again(ru
     )
 
 
+def test_background_and_conditions_go_with_it(run, ride, tmp_path):
+    calm = write(tmp_path / "calm.wav", np.concatenate([speech("sadness", 2, seed=seed) for seed in range(20)]))
+    done = fit(labels(tmp_path, ride, (12, 22, "violent")), start_from=run, background=calm, conditions="gain:-20")
+    assert done.events["other_hours"].tolist() == pytest.approx([70 / 3600] * 2)
+    assert done.breakdown.query("by == 'condition'")["count"].tolist() == [4, 4]
+
+
 def test_no_sample_of_one_recording_is_both_learnt_and_tested():
     spans = [(0, 38, "ok"), (38, 45, "bad"), (45, 100, "ok")]
     rows = pd.DataFrame(spans, columns=["start", "end", "class"]).assign(path="a", digest="a", recording_s=100.0)

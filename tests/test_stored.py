@@ -1,5 +1,6 @@
 """What a release stored opens in every later one. Never regenerate tests/stored: add a folder per format."""
 
+import io
 import json
 import shutil
 
@@ -79,3 +80,17 @@ def test_newer_formats_are_refused_by_name(clip, tmp_path):
 def test_the_starter_needs_nothing_but_onnxruntime_as_it_comes():
     session = onnxruntime.InferenceSession(ROOT / "edge/starter.onnx")
     assert session.run(["probabilities"], {"audio": speech()[None]})[0].sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("name", ["run", "adapted"])
+def test_format_2_gives_the_scores_and_the_event_that_it_gave(name, clip, tmp_path):
+    """A model with kinds of event, and one adapted from it."""
+    stored = ROOT / "tests/stored/2"
+    run = shutil.copytree(stored / name, tmp_path / "run")
+    cli("export", run, "-o", tmp_path / "again.onnx")
+    expected = pd.read_csv(stored / f"{name}.csv").drop(columns="file")
+    for model in (run, tmp_path / "again.onnx"):
+        found = pd.read_csv(io.StringIO(cli("detect", model, clip, "--threshold", 0.5).stdout)).drop(columns="file")
+        pd.testing.assert_frame_equal(found, expected, atol=1e-3)
+    cli("report", run)
+    assert "4 folds" in (run / "report.html").read_text()
