@@ -6,6 +6,7 @@ STARTER may name another model to measure, and `build` then writes its run there
 """
 
 import os
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -20,9 +21,9 @@ from voxcascade.datasets.cutting import Cut
 from voxcascade.datasets.extraction import Reading, Take, extract
 from voxcascade.edge import load_model
 from voxcascade.edge.detector import rule_of
-from voxcascade.edge.events import track
 from voxcascade.experiments import evaluate, fit
 from voxcascade.experiments.evaluation import task_of
+from voxcascade.scoring.curve import list_errors
 from voxcascade.scoring.episodes import score_events, timelines, window_scores
 
 MODEL = os.environ.get("STARTER", "starter")
@@ -73,20 +74,23 @@ def clips():
 
 def heard(model, spans):
     """Every window's scores. They are cached, so another rule or threshold costs seconds."""
-    info, files = model.info, to_table([{"path": road.Path(path)} for path in spans["path"].unique()])
+    info, files = model.info, to_table([{"path": Path(path)} for path in spans["path"].unique()])
     files, windows, _ = extract(files, {"all": Take(model, Cut.timeline(info.window_s, info.hop_s))}, Reading())
     return window_scores(files, windows["all"], model.split(windows["all"].values), info.names, task_of(model))
 
 
-def measure(spans, scores, rule):
-    """As `evaluate` scores: all time outside the episodes is ordinary."""
+def recordings(spans, scores, rule, *kinds):
+    """As `evaluate` has them: all time outside the episodes of these kinds is ordinary."""
     whole = spans.drop_duplicates("path").assign(start=0, end=np.inf, **{"class": "non_violent", "unit": 0})
+    episodes = spans[spans["what"].isin(kinds)].assign(**{"class": "violent", "unit": 0})
+    return timelines(pd.concat([whole, episodes]), scores, "violent", rule)
 
-    def events(*kinds):
-        episodes = spans[spans["what"].isin(kinds)].assign(**{"class": "violent", "unit": 0})
-        return score_events(timelines(pd.concat([whole, episodes]), scores, "violent", rule), rule)
 
-    both, anger, scream = events("anger", "scream"), events("anger"), events("scream")
+def measure(spans, scores, rule):
+    both, anger, scream = (
+        score_events(recordings(spans, scores, rule, *kinds), rule)
+        for kinds in (["anger", "scream"], ["anger"], ["scream"])
+    )
     recalls = (
         f"{name} {own['found'] / own['episodes']:4.0%} of {own['episodes']} after {own['median_delay_s'] or 0:.1f} s"
         for name, own in (("anger", anger), ("screams", scream))
@@ -98,14 +102,12 @@ def measure(spans, scores, rule):
 
 
 def causes(spans, scores, rule):
-    """For each event that touches no episode, what filled most of it before it was announced."""
-    for path, own in spans.groupby("path"):
-        episodes = own[own["what"].isin(["anger", "scream"])]
-        (timeline,) = timelines(own.assign(**{"class": "non_violent", "unit": 0}), scores, "violent", rule)
-        for announced, event in track(timeline.windows, "violent", rule):
-            if not ((event.start < episodes["end"]) & (event.end > episodes["start"])).any():
-                filled = (own["end"].clip(upper=announced) - own["start"].clip(lower=event.start)).clip(lower=0)
-                yield f"{road.Path(path).stem} at {event.start:.0f} s: {filled.groupby(own['what']).sum().idxmax()}, as {event.kind or event.label}"
+    """For each false alarm, what filled most of it."""
+    for error in list_errors(recordings(spans, scores, rule, "anger", "scream"), rule):
+        own = spans[spans["path"] == error["path"]]
+        filled = (own["end"].clip(upper=error["end"]) - own["start"].clip(lower=error["start"])).clip(lower=0)
+        if error["what"] == "false alarm":
+            yield f"  {Path(error['path']).stem} at {error['start']:.0f} s: {filled.groupby(own['what']).sum().idxmax()}"
 
 
 def rides():
