@@ -1,7 +1,7 @@
 """The one rule that cuts audio into windows, for training, `predict` and `detect` alike."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -22,6 +22,8 @@ class Windows(NamedTuple):
     values: NDArray
     level_db: NDArray
     """NaN where it was not kept."""
+    treble: NDArray
+    """Likewise."""
 
     def where(self, wanted: NDArray) -> Self:
         return self if wanted.all() else type(self)(*(column[wanted] for column in self))
@@ -37,7 +39,7 @@ class Windows(NamedTuple):
     @classmethod
     def timeless(cls, row: NDArray, values: NDArray) -> Self:
         unknown = np.full(len(row), np.nan)
-        return cls(row, unknown, unknown, values, unknown)
+        return cls(row, unknown, unknown, values, unknown, unknown)
 
 
 class Windower:
@@ -76,6 +78,12 @@ class Windower:
 
 def level_db(samples: NDArray) -> float:
     return float(10 * np.log10(samples @ samples / max(len(samples), 1) + 1e-20))
+
+
+def treble(samples: Any) -> Any:
+    """The energy of the steps from sample to sample, in which rumble hardly counts. Of an array or a graph's tensor."""
+    steps = samples[1:] - samples[:-1]
+    return steps @ steps
 
 
 def pool(probabilities: NDArray, how: str) -> NDArray:

@@ -66,6 +66,12 @@ def seconds_each(function: Callable, items: Sequence, *, repeats: int = 3) -> fl
     return min(passes) / len(items)
 
 
+def race(*entrants: tuple[Callable, Sequence], repeats: int = 3) -> list[float]:
+    """Each (function, items) gets the same number of passes, in turns. Gives its best pass, in seconds an item."""
+    passes = [[seconds_each(function, items, repeats=1) for function, items in entrants] for _ in range(repeats)]
+    return [min(own) for own in zip(*passes, strict=True)]
+
+
 def manifest(path: Path) -> pd.DataFrame:
     """With absolute paths, so that a changed copy can be saved anywhere."""
     rows = pd.read_csv(path, dtype=str)

@@ -1,8 +1,10 @@
 """Our time beside a peer's, in the same run. Needs the opensmile and cnn extras, and an idle machine.
 
-python benchmarks/speed.py [features comparison start_up verdict detect fit tuning sweep]
+python benchmarks/speed.py [features extract comparison start_up detect folder fit tuning sweep]
 """
 
+import os
+import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -10,11 +12,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import soundfile
-from common import CLI, EMODB, RAVDESS, main, manifest, run_json, scratch, seconds_each, whole_process
+from common import CLI, EMODB, RAVDESS, ROOT, main, manifest, race, run_json, scratch, seconds_each, whole_process
 from threadpoolctl import threadpool_limits
 
 from voxcascade.corpora import read_audio
 
+FIRST_RELEASE = "ad43ca3"
 PEER_SCRIPT = """
 import sys, joblib, opensmile, pandas, pathlib
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
@@ -47,18 +50,48 @@ def features():
     from voxcascade.configs import load_task
     from voxcascade.features.sets import vector_features
 
-    windows = list(np.concatenate(clips_of(EMODB, 7))[: 60 * 48_000].reshape(60, -1))
-    cases = {"3 s windows": windows, "Emo-DB clips": clips_of(EMODB, 7), "RAVDESS clips": clips_of(RAVDESS, 23)}
-    cases |= {"1 s windows": [window[:16_000] for window in windows], "30 s clips": list(np.reshape(windows, (6, -1)))}
+    windows = list(np.concatenate(clips_of(EMODB, 7))[: 20 * 48_000].reshape(20, -1))
+    cases = {"3 s windows": windows, "Emo-DB clips": clips_of(EMODB, 27), "30 s clips": list(np.reshape(windows, (2, -1)))}
     for case, clips in cases.items():
-        peers = {name: seconds_each(smile(name), clips, repeats=2) for name in ("eGeMAPSv02", "IS09", "ComParE_2016")}
-        for task in ("emotion", "violence"):
-            for name, rivals in (("classic", ["eGeMAPSv02", "IS09"]), ("extended", ["ComParE_2016"])):
-                ours = seconds_each(vector_features(name, load_task(task).front_end.model_dump()), clips, repeats=7)
-                ratios = ", ".join(
-                    f"{peers[rival] / ours:.1f}x {rival} ({1000 * peers[rival]:.1f} ms)" for rival in rivals
-                )
-                print(f"  {case:14}{name:9}{task:9}{1000 * ours:6.2f} ms  {ratios}")
+        for name, rival in (("classic", "eGeMAPSv02"), ("extended", "ComParE_2016")):
+            ours = vector_features(name, load_task("violence").front_end.model_dump())
+            own, peer = race((ours, clips), (smile(rival), clips))
+            print(f"  {case:14}{name:9}{1000 * own:6.2f} ms  {peer / own:.1f}x {rival}", flush=True)
+
+
+def short_clips(folder, count):
+    """Different files, from the first 3 s of Emo-DB's."""
+    sounds = clips_of(EMODB, 1)
+    folder.mkdir()
+    for number in range(count):
+        turn, which = divmod(number, len(sounds))
+        soundfile.write(folder / f"{number:04}.wav", sounds[which][37 * turn :][:48_000] * 0.9, 16_000)
+    return sorted(folder.iterdir())
+
+
+def extract():
+    """4,000 files to a table, with an empty cache, on one core. The peer reads every fortieth of them."""
+    import opensmile
+
+    with scratch() as folder:
+        files, _ = short_clips(folder / "many", 4000), short_clips(folder / "one", 1)
+        times = {"many": [], "one": [], "peer": []}
+        for turn in range(2):
+            for name in ("many", "one"):
+                command = [*CLI, "extract", folder / name, "--jobs", 1, "-o", folder / "t.parquet"]
+                times[name].append(whole_process(command, cache=folder / f"cache{turn}")[0])
+            reader = opensmile.Smile(opensmile.FeatureSet.eGeMAPSv02).process_file
+            times["peer"].append(seconds_each(reader, list(map(str, files[::40])), repeats=1))
+    ours, peer = (min(times["many"]) - min(times["one"])) / len(files), min(times["peer"])
+    print(f"  {1000 * ours:.2f} ms a clip, start-up apart; eGeMAPS {1000 * peer:.1f} ms; {peer / ours:.1f}x")
+
+
+def folder():
+    with scratch() as place:
+        short_clips(place / "clips", 1000)
+        commands = [(whole_process, [[*CLI, verb, "starter", place / "clips"]]) for verb in ("detect", "predict")]
+        detecting, predicting = race(*commands, repeats=1)
+    print(f"  detect {detecting:.1f} s, predict {predicting:.1f} s: {detecting / predicting:.2f} times")
 
 
 def comparison():
@@ -91,56 +124,26 @@ def start_up():
         print(f"  {name:20}{min(whole_process(command)[0] for _ in range(5)):.2f} s")
 
 
-def models(folder):
-    run_json("fit", EMODB, output=folder / "classic")
-    return {"classic": folder / "classic", "starter": "starter"}
-
-
-def verdict():
-    """One thread. MobileNet's time leaves out its spectrogram; ours includes the front end."""
-    from voxcascade.edge import load_model
-    from voxcascade.reference.catalogue import Training
-    from voxcascade.reference.classifier import NetworkClassifier
-    from voxcascade.support.runtime import open_session
-
-    values = np.random.default_rng(0).normal(size=(8, 40, 94)).astype("f")
-    network = NetworkClassifier("mobilenet", "mfcc", Training(1, thesis_image=True)).fit(
-        values, np.arange(8) % 2, groups=np.arange(8) // 2
-    )
-    graph = network.to_onnx().SerializeToString()
-    session, windows = open_session(graph), list(np.concatenate(clips_of(RAVDESS, 11))[: 60 * 48_000].reshape(60, -1))
-    peer = seconds_each(lambda x: session.run(None, {"spectrogram": x[None]}), list(values) * 5)
-    print(f"  MobileNet, thesis image 254x254: {1000 * peer:.2f} ms, {len(graph) / 1e6:.0f} MB")
-    with scratch() as folder:
-        for name, source in models(folder).items():
-            model = load_model(source)
-            ours = seconds_each(model, windows, repeats=7)
-            print(f"  {name}: {1000 * ours:.2f} ms, 1/{peer / ours:.1f} of it, {len(model.graph) / 1e3:.0f} kB")
-
-
 def detect():
     sound = np.concatenate(clips_of(RAVDESS, 1))
     peer = 1 / seconds_each(smile("eGeMAPSv02"), list(sound[: 30 * 48_000].reshape(30, -1)))
     with scratch() as folder:
-        trained = models(folder)
-        for hours in (1, 10):
-            with soundfile.SoundFile(path := folder / "long.wav", "w", 16_000, 1) as file:
-                for hour in range(hours):
-                    file.write(np.resize(np.roll(sound, 777 * hour), 3600 * 16_000))
-            for name, source in trained.items():
-                seconds, megabytes = whole_process([*CLI, "detect", source, path, "--jobs", 1])
-                print(
-                    f"  {name}, {hours} h: {3600 * hours / seconds:.0f}x real time on a core (eGeMAPS {peer:.0f}x), {megabytes:.0f} MB",
-                    flush=True,
-                )
+        for hours in (0.1, 1):
+            soundfile.write(path := folder / "long.wav", np.resize(sound, int(hours * 3600 * 16_000)), 16_000)
+            seconds, megabytes = whole_process([*CLI, "detect", "starter", path, "--jobs", 1])
+            print(f"  {hours} h: {3600 * hours / seconds:.0f}x real time on a core (eGeMAPS {peer:.0f}x), {megabytes:.0f} MB")
 
 
 def fit():
-    for name, arguments in (("fit --hierarchical", ["fit", EMODB, "--hierarchical"]), ("demo", ["demo"])):
-        with scratch() as folder:
-            print(
-                f"  {name}, empty cache: {whole_process([*CLI, *arguments, '-o', folder / 'run'], cache=folder / 'cache')[0]:.1f} s"
-            )
+    """With the defaults and an empty cache, against the first release."""
+    with scratch() as folder:
+        archive = subprocess.run(["git", "-C", ROOT, "archive", FIRST_RELEASE], capture_output=True, check=True).stdout
+        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+        now, then = (
+            whole_process([sys.executable, root / "cli.py", "fit", EMODB, "-o", folder / name], cache=folder / f"{name}-cache")[0]
+            for name, root in (("now", ROOT), ("then", folder))
+        )
+    print(f"  fit on Emo-DB: {now:.0f} s; release 0.1.0 {then:.0f} s; ratio {now / then:.2f}")
 
 
 def tuning():
@@ -223,4 +226,4 @@ def sweep():
 
 
 if __name__ == "__main__":
-    main([features, comparison, start_up, verdict, detect, fit, tuning, sweep])
+    main([features, extract, comparison, start_up, detect, folder, fit, tuning, sweep])

@@ -41,14 +41,13 @@ def run(
     import sys
     from functools import partial
 
-    from ..audio.decoding import Recording
     from ..audio.finding import find_audio
     from ..edge.live import read_pcm
     from ..edge.model import load_model
     from ..support.pages import check_page_path
     from ..support.parallel import threads
     from . import saving
-    from .detection import LIVE, Detection
+    from .detection import LIVE, Detection, Source
 
     chosen = "jsonl" if as_json else form or (saving.format_of(output) if output else "csv")
     live, each_apart = paths == [Path(LIVE)], bool(output and saving.is_folder(output))
@@ -77,8 +76,8 @@ def run(
             if live:
                 pipe = open(sys.stdin.fileno(), "rb", closefd=False)  # noqa: SIM115
                 blocks = partial(read_pcm, pipe, source_rate=rate, channels=channels, channel=channel)
-                raise Exit(detection.run({LIVE: blocks}))
-            raise Exit(detection.run({str(path): Recording(path, channel).blocks for path in files}))
+                raise Exit(detection.run([Source(LIVE, blocks)]))
+            raise Exit(detection.run(detection.sources(files, channel=channel)))
     except BrokenPipeError:
         # Whoever was reading has what they wanted. Python would otherwise complain as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,29 +1,42 @@
 """`detect`'s loop over recordings, and its ways of printing."""
 
 import heapq
+import operator
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 
 from numpy.typing import NDArray
 
-from ..audio.decoding import AudioError
+from ..audio.decoding import AudioError, Recording
 from ..edge.detector import Detector
 from ..edge.events import Event, EventTracker, PassageTracker
 from ..edge.faults import Fault
 from ..edge.live import Interruptible, watch_for_stalls
 from ..edge.model import Model, warn_if_unfamiliar
 from ..support.errors import VoxError, notice
+from ..support.limits import BRIEF_BYTES
 from ..support.parallel import progress
 from .rows import RowWriter, complain, probability_cells
 
 COLUMNS = ("file", "start", "end", "label", "score")
 INTERRUPTED = 130
 LIVE = "-"
+AHEAD = 256
+"""No more recordings than this wait to be printed."""
 
-Sources = Mapping[str, Callable[..., Iterable[NDArray]]]
-"""By name, what gives each recording's blocks at a rate."""
+Blocks = Callable[..., Iterable[NDArray]]
+"""Gives a recording's blocks at a rate."""
+
+
+class Source(NamedTuple):
+    name: str
+    blocks: Blocks
+    findings: list[Callable[[], None]] | None = None
+    """Of a recording that another thread has heard already: what is to be printed and counted, in order."""
 
 
 class Detection:
@@ -34,52 +47,89 @@ class Detection:
     ) -> None:
         self.model, self.form, self.scores, self.top, self.report = model, form, scores, top, report
         self._options: dict[str, Any] = options | {"tracker": PassageTracker if top else EventTracker}
+        self._map = self._options.pop("mapper")
         self._name, self._timeline = "", None
         if report:
             from ..reports.timeline import Timeline
 
             self._timeline = Timeline(model)
 
-    def run(self, sources: Sources, stream: TextIO | None = None) -> int:
+    def sources(self, paths: Sequence[Path], *, channel: int | None) -> Iterator[Source]:
+        """Short recordings are heard ahead, each on one core. A long one's windows are spread over them all."""
+
+        def prepare(path: Path) -> Source:
+            source = Source(str(path), Recording(path, channel).blocks)
+            if len(paths) == 1 or not path.is_file() or path.stat().st_size > BRIEF_BYTES:
+                return source
+            findings: list[Callable[[], None]] = []
+
+            def tell_later(method: Callable[..., None], *arguments: object) -> None:
+                findings.append(partial(method, *arguments))
+
+            self._listen(source.blocks(rate=self.model.rate), tell_later, map)
+            return source._replace(findings=findings)
+
+        groups = (paths[first : first + AHEAD] for first in range(0, len(paths), AHEAD))
+        prepared = chain.from_iterable(self._map(prepare, group) for group in groups)
+        return iter(progress(prepared, "recordings", total=len(paths)) if len(paths) > 1 else prepared)
+
+    def run(self, sources: Iterable[Source], stream: TextIO | None = None) -> int:
         """Print to `stream`, or else to standard output. Returns the exit status."""
         self._stream = stream or sys.stdout
         self._writer = RowWriter(as_json=self.form == "jsonl", stream=self._stream)
         self._strongest: list[tuple[str, Event]] = []
-        self._said_unfamiliar, failed, windows, unfamiliar = False, False, 0, 0
+        self._said_unfamiliar, self._failed, self._windows, self._unfamiliar = False, False, 0, 0
         with Interruptible() as interrupt:
-            for self._name, blocks in progress(sources.items(), "recordings") if len(sources) > 1 else sources.items():
-                detector = Detector(self.model, on_window=self._window, on_fault=self._fault, **self._options)
-                try:
-                    self._listen(detector, blocks(rate=self.model.rate), interrupt)
-                except AudioError as error:
-                    if self._name == LIVE:
-                        raise
-                    failed = complain(str(error))
-                self._events(detector.finish())
-                if self._name == LIVE and not (detector.windows or interrupt.stopped):
-                    raise VoxError("standard input: holds no audio.")
-                windows, unfamiliar = windows + detector.windows, unfamiliar + detector.unfamiliar
+            for self._name, blocks, findings in sources:
+                if findings is None:
+                    self._listen(self._watched(blocks, interrupt), operator.call, self._map)
+                for tell in findings or ():
+                    tell()
                 if interrupt.stopped:
                     break
+        windows = self._windows
+        if self._name == LIVE and not (windows or interrupt.stopped):
+            raise VoxError("standard input: holds no audio.")
         for name, event in self._strongest:
             self._print(name, event)
         if windows and self.form == "csv" and not self.scores:
             self._writer.header([*COLUMNS, *["kind"] * bool(self.model.info.kinds)])
         if not self._said_unfamiliar:
-            warn_if_unfamiliar(unfamiliar, windows)
+            warn_if_unfamiliar(self._unfamiliar, windows)
         if self._timeline and self.report and windows:
             written = self._timeline.write(self._name, self.report, threshold=self._options["threshold"])
             notice(f"the report is {written}")
-        return INTERRUPTED if interrupt.stopped and self._name != LIVE else int(failed)
+        return INTERRUPTED if interrupt.stopped and self._name != LIVE else int(self._failed)
 
-    def _listen(self, detector: Detector, blocks: Iterable[NDArray], interrupt: Interruptible) -> None:
-        blocks = interrupt.until_stopped(blocks)
+    def _watched(self, source: Blocks, interrupt: Interruptible) -> Iterator[NDArray]:
+        blocks = interrupt.until_stopped(source(rate=self.model.rate))
         if self._name == LIVE:
             blocks = watch_for_stalls(blocks, rate=self.model.rate, on_fault=self._fault)
         for block in blocks if self._name == LIVE else progress(blocks, "blocks"):
             if self._timeline:
                 self._timeline.hear(block)
-            self._events(detector.feed(block))
+            yield block
+
+    def _listen(self, blocks: Iterable[NDArray], tell: Callable[..., None], mapper: Callable[..., Any]) -> None:
+        """`tell(method, *arguments)` calls that method of ours, now or later."""
+        on_window, on_fault = partial(tell, self._window), partial(tell, self._fault)
+        detector = Detector(self.model, on_window=on_window, on_fault=on_fault, mapper=mapper, **self._options)
+        try:
+            for block in blocks:
+                tell(self._events, detector.feed(block))
+        except AudioError as error:
+            tell(self._fail, error)
+        tell(self._events, detector.finish())
+        tell(self._count, detector.windows, detector.unfamiliar)
+
+    def _fail(self, error: AudioError) -> None:
+        if self._name == LIVE:
+            raise error
+        self._failed = complain(str(error))
+
+    def _count(self, windows: int, unfamiliar: int) -> None:
+        self._windows += windows
+        self._unfamiliar += unfamiliar
 
     def _fault(self, fault: Fault) -> None:
         self._said_unfamiliar |= fault.kind == "unfamiliar"

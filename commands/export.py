@@ -13,6 +13,7 @@ def run(
     model: o.ModelName,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE.onnx", help="The file to write.")],
     classifier_only: Annotated[bool, Option("--classifier-only", help="Take feature vectors, not audio.")] = False,
+    stream: Annotated[bool, Option("--stream", help="Hold the whole alarm: audio and a state in, alarm out.")] = False,
     threshold: o.Threshold = None,
     calibrate_on: Annotated[
         list[Path] | None, Option(metavar="DIR", help="Set the threshold on ordinary audio.")
@@ -28,6 +29,8 @@ def run(
         raise VoxError("--false-alarms-per-hour needs --calibrate-on DIR, and a rate above 0.")
     if threshold is not None and calibrate_on:
         raise VoxError("give --threshold or --calibrate-on, not both.")
+    if stream and classifier_only:
+        raise VoxError("give --stream or --classifier-only, not both: a stream takes audio.")
     from ..datasets.extraction import Reading
     from ..experiments.exporting import export
     from ..experiments.run_folder import to_json
@@ -37,6 +40,7 @@ def run(
         model,
         output,
         classifier_only=classifier_only,
+        stream=stream,
         threshold=threshold,
         calibrate_on=calibrate_on or (),
         per_hour=false_alarms_per_hour or 1,

@@ -3,11 +3,10 @@
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 
-from ..audio.decoding import Recording
 from ..support.errors import VoxError, listed, notice
-from ..support.parallel import progress
 from ..support.writing import is_vacant, replacing
 from .detection import INTERRUPTED, Detection
 
@@ -46,10 +45,10 @@ def plan_files(found: Mapping[Path, Sequence[Path]], output: Path, form: str) ->
 
 def save(detection: Detection, planned: Mapping[Path, Sequence[Path]], *, channel: int | None) -> int:
     """A file appears only once all of its recordings were heard to the end. Returns the exit status."""
-    worst = 0
-    for target, paths in progress(planned.items(), "files"):
+    worst, sources = 0, detection.sources([path for paths in planned.values() for path in paths], channel=channel)
+    for target, paths in planned.items():
         with tempfile.TemporaryFile("w+", encoding="utf-8", errors="surrogateescape", newline="") as rows:
-            status = detection.run({str(path): Recording(path, channel).blocks for path in paths}, rows)
+            status = detection.run(islice(sources, len(paths)), rows)
             worst = max(worst, status)
             if status == INTERRUPTED:
                 break

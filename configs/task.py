@@ -111,6 +111,7 @@ class Events(Section):
     smoothing: int = Field(default=2, ge=1, le=100)
     min_duration_s: float = Field(default=0, ge=0)
     kinds: dict[str, EventKind] = {}
+    doze_below: float = Field(default=0, ge=0, le=0.5)
 
 
 class Tuned(Section):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from ..audio.augment import Augmenter
 from ..audio.conditions import Condition
 from ..audio.decoding import Recording
-from ..audio.windows import DEFAULT_WINDOW_S, Windower, level_db
+from ..audio.windows import DEFAULT_WINDOW_S, Windower, level_db, treble
 from ..configs.task import Window
 from ..features.sets import FeatureSet
 from ..support.errors import VoxError
@@ -54,8 +55,11 @@ class _Segment:
         self.parts: list[NDArray] = []
         self.kept = False
         self.loudest_dropped: list[tuple[int, NDArray]] = []
-        seed = cutter.cut.augmenter.seed if cutter.cut.augmenter else 0
-        self.rng = np.random.default_rng([seed, cutter.seed, self.first])
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        augmenter = self.cutter.cut.augmenter
+        return np.random.default_rng([augmenter.seed if augmenter else 0, self.cutter.seed, self.first])
 
     def feed(self, part: NDArray, *, last: bool) -> None:
         cutter = self.cutter
@@ -82,13 +86,14 @@ class _Segment:
 
     def _describe(self, offset: int, window: NDArray) -> None:
         cutter, augment = self.cutter, self.cutter.cut.augmenter
-        self.kept = True
+        self.kept, found = True, cutter.found[self.index]
+        levels = level_db(window), treble(window) if cutter.cut.whole_recording else np.nan
         for sound in (
             augment(window, self.rng, rate=cutter.features.rate, length=cutter.length) if augment else [window]
         ):
-            cutter.spans.append((self.index, self.first + offset, self.first + offset + len(window)))
-            cutter.levels_db.append(level_db(window))
-            cutter.values.append(cutter.features(sound))
+            found["spans"].append((self.first + offset, self.first + offset + len(window)))
+            found["levels"].append(levels)
+            found["values"].append(cutter.features(sound))
 
 
 class Cutter:
@@ -103,11 +108,9 @@ class Cutter:
         self.hop = round((cut.hop_s or 1) * rate)
         self.bounds = [
             (round(min(start, 1e9) * rate), round(min(start, 1e9) * rate) + round(min(end - start, 1e9) * rate))
-            for start, end in ([(0, np.inf)] if cut.whole_recording else segments)
+            for start, end in segments
         ]
-        self.spans: list[tuple[int, int, int]] = []
-        self.levels_db: list[float] = []
-        self.values: list[NDArray] = []
+        self.found: list[dict[str, list]] = [{"spans": [], "levels": [], "values": []} for _ in segments]
         self._waiting = sorted(range(len(self.bounds)), key=self.bounds.__getitem__, reverse=True)
         self._open: list[_Segment] = []
         self._reached = 0
@@ -121,17 +124,14 @@ class Cutter:
             segment.feed(part, last=segment.stop <= self._reached)
         self._open = [segment for segment in self._open if segment.stop > self._reached]
 
-    def finish(self) -> dict[str, NDArray]:
-        """`spans` holds each window's segment, first sample and end; `values` its features."""
+    def finish(self) -> list[dict[str, NDArray]]:
+        """For each segment, a row a window: `spans` (first sample, end), `levels` (level, treble) and `values`."""
         for segment in self._open:
             segment.feed(np.zeros(0, np.float32), last=True)
-        spans = np.array(self.spans, int).reshape(-1, 3)
-        order = np.argsort(spans[:, 0], kind="stable")
-        values = np.array([self.values[index] for index in order])
-        return {"spans": spans[order], "level_db": np.array(self.levels_db)[order], "values": values}
+        return [{name: np.array(column) for name, column in own.items()} for own in self.found]
 
 
-def cut_all(recording: Recording, cutters: Sequence[Cutter]) -> list[dict[str, NDArray]]:
+def cut_all(recording: Recording, cutters: Sequence[Cutter]) -> list[list[dict[str, NDArray]]]:
     """Decodes once, whatever rates the cutters need."""
     rates = list({cutter.features.rate for cutter in cutters})
     for blocks in recording.blocks_at(rates):

@@ -1,8 +1,9 @@
 """Features for a whole corpus: in parallel, cached by content, each recording decoded once."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,18 +11,22 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..audio.decoding import VERSION, AudioError, Recording, tell_losses
+from ..audio.decoding import tell_losses
 from ..audio.windows import Windows
 from ..corpora.roles import GAP, SHORTEST_GAP_S
 from ..features.sets import FeatureSet
-from ..support.cache import file_fingerprint, fingerprint, recall, remember
+from ..support.cache import Arrays, fingerprint
 from ..support.errors import VoxError, notice
+from ..support.limits import BRIEF_BYTES
 from ..support.parallel import run_all
-from .cutting import Cut, Cutter, cut_all
+from .cutting import Cut
+from .pieces import Recipe, Wanted, hear_batch
 
 SHORTEST_S = 1 / 16_000
 OVERRUN_S = 0.05
 """A segment may end this long after its recording without comment."""
+BATCH_CLIPS, LEAST_BATCHES = 32, 32
+_COLUMNS = ("spans", "values", "levels")
 
 
 class Take(NamedTuple):
@@ -57,29 +62,33 @@ def extract(rows: pd.DataFrame, takes: Mapping[Hashable, Take], reading: Reading
     for path, members in rows.groupby("path", sort=False).indices.items():
         if chosen := {name: members[mask[members]] for name, mask in wanted.items() if mask[members].any()}:
             jobs.append((str(path), members, chosen))
-    items = [(Path(path), {name: bounds[own].tolist() for name, own in chosen.items()}) for path, _, chosen in jobs]
-    recipes = {name: Take(take.features, take.cut) for name, take in takes.items()}
-    work = partial(_extract_recording, takes=recipes, channel=reading.channel)
+    items = [
+        Wanted(Path(path), _size(path), {name: bounds[own].tolist() for name, own in chosen.items()})
+        for path, _, chosen in jobs
+    ]
+    recipes = {
+        name: Recipe(take.features, take.cut, fingerprint(take.features.key, take.cut.key))
+        for name, take in takes.items()
+    }
+    work = partial(hear_batch, recipes=recipes, channel=reading.channel)
+    results = chain.from_iterable(run_all(work, _batches(items), jobs=reading.jobs, what="reading recordings"))
     facts, digests = (
         rows[["recording_s", "sample_rate"]].to_numpy(copy=True),
         rows["digest"].to_numpy(object, copy=True),
     )
-    parts: dict[Hashable, list[Windows]] = {name: [] for name in takes}
+    parts: dict[Hashable, list[tuple[int, Arrays]]] = {name: [] for name in takes}
     skipped: list[str] = []
     labels = rows.index.to_numpy()
-    for (path, members, chosen), result in zip(
-        jobs, run_all(work, items, jobs=reading.jobs, what="recordings"), strict=True
-    ):
+    for (path, members, chosen), result in zip(jobs, results, strict=True):
         stored = members[~np.isnan(facts[members, 0])]
         if isinstance(result, str):
             if reading.strict or len(stored):
                 raise VoxError(result)
             skipped.append(result)
             continue
-        for name, entry in result.items():
-            segment, first, stop = entry["spans"].T
-            start, end = np.array([first, stop]) / takes[name].features.rate
-            parts[name].append(Windows(labels[chosen[name][segment]], start, end, entry["values"], entry["level_db"]))
+        for name, pieces in result.items():
+            parts[name] += [(labels[chosen[name][segment]], entry) for segment, entry in pieces]
+        _, entry = pieces[0]
         if losses := entry["losses"].tobytes().decode():
             if reading.strict:
                 raise VoxError(f"{path}: {losses}.")
@@ -91,7 +100,7 @@ def extract(rows: pd.DataFrame, takes: Mapping[Hashable, Take], reading: Reading
 
     rows = rows.assign(recording_s=facts[:, 0], sample_rate=facts[:, 1], digest=pd.Series(digests, rows.index, object))
     kept = rows[_usable(rows, np.any(list(wanted.values()), axis=0), skipped, strict=reading.strict)]
-    windows = {name: Windows.join(found) for name, found in parts.items() if found}
+    windows = {name: _join(found, rate=takes[name].features.rate) for name, found in parts.items() if found}
     for name, found in windows.items():
         if takes[name].cut.whole_recording:
             # These windows belong to no one row, so they go by the first of their recording's that is left.
@@ -125,35 +134,29 @@ def _usable(rows: pd.DataFrame, listened: NDArray, skipped: list[str], *, strict
     return usable
 
 
-def _extract_recording(
-    item: tuple[Path, dict[Hashable, list[list[float]]]], *, takes: Mapping[Hashable, Take], channel: int | None
-) -> dict[Hashable, dict[str, NDArray]] | str:
-    """An entry for each take that has segments here, or the reason why the recording cannot be read."""
-    path, segments = item
+def _size(path: str) -> int:
     try:
-        content = file_fingerprint(path)
-    except OSError as error:
-        if error.filename != str(path):
-            raise
-        return f"{path}: {str(error.strerror).lower()}."
-    keys = {
-        name: fingerprint(VERSION, content, channel, own, takes[name].features.key, takes[name].cut.key)
-        for name, own in segments.items()
-    }
-    entries = {name: entry for name, key in keys.items() if (entry := recall(key))}
-    if missing := [name for name in segments if name not in entries]:
-        recording, seed = Recording(path, channel, quiet=True), int(content[:15], 16)
-        cutters = [Cutter(str(path), segments[name], takes[name].cut, takes[name].features, seed) for name in missing]
-        try:
-            found = cut_all(recording, cutters)
-        except AudioError as error:
-            return str(error)
-        facts = {
-            "facts": np.array([recording.frames / recording.rate, recording.rate]),
-            "losses": np.frombuffer("; ".join(recording.losses).encode(), np.uint8),
-            "digest": np.frombuffer(recording.digest.encode(), np.uint8),
-        }
-        for name, entry in zip(missing, found, strict=True):
-            entries[name] = entry | facts
-            remember(keys[name], entries[name])
-    return entries
+        return Path(path).stat().st_size
+    except OSError:
+        return 0  # reading it will say why
+
+
+def _batches(items: Sequence[Wanted]) -> list[list[Wanted]]:
+    """Short clips go together, since a visit to the cache costs as much as one of them."""
+    most = min(len(items) // LEAST_BATCHES + 1, BATCH_CLIPS)
+    batches: list[list[Wanted]] = []
+    for item in items:
+        if batches and len(batches[-1]) < most and max(item.size, batches[-1][0].size) <= BRIEF_BYTES:
+            batches[-1].append(item)
+        else:
+            batches.append([item])
+    return batches
+
+
+def _join(entries: Sequence[tuple[int, Arrays]], *, rate: int) -> Windows:
+    """Each entry comes with the index label of its row."""
+    entries = [(row, entry) for row, entry in entries if len(entry["spans"])] or entries[:1]
+    spans, values, levels = (np.concatenate([entry[part] for _, entry in entries]) for part in _COLUMNS)
+    rows = np.repeat([row for row, _ in entries], [len(entry["spans"]) for _, entry in entries])
+    (start, end), (level_db, treble) = spans.reshape(-1, 2).T / rate, levels.reshape(-1, 2).T
+    return Windows(rows, start, end, values, level_db, treble)

@@ -107,7 +107,7 @@ def read_table(path: Path) -> FeatureTable:
         # Tables that were stacked repeat row numbers, but not in the same recording.
         row = frame.groupby(["row", "path"], sort=False).ngroup().to_numpy()
         start, end = frame[["window_start", "window_end"]].to_numpy(float).T
-        windows = Windows(row, start, end, values, np.full(len(row), np.nan))
+        windows = Windows.timeless(row, values)._replace(start=start, end=end)
         skipped = [line for cell in frame["skipped_files"].unique() for line in cell.splitlines()]
     except VoxError:
         raise

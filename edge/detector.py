@@ -6,12 +6,14 @@ from pathlib import Path
 from numpy.typing import ArrayLike, NDArray
 
 from ..audio.decoding import as_waveform
-from ..audio.windows import DEFAULT_WINDOW_S, Windower, level_db
+from ..audio.windows import DEFAULT_WINDOW_S, Windower, level_db, treble
 from ..support.errors import VoxError, listed
 from ..support.spelling import key
-from .events import Event, EventTracker, Rule, Tracker, evidence
+from .dozing import Doze
+from .events import Event, EventTracker, Tracker
 from .faults import Fault, FaultWatch
 from .model import Metadata, Model, load_model
+from .rules import Rule, evidence
 
 
 def rule_of(info: Metadata) -> Rule:
@@ -52,7 +54,11 @@ class Detector:
         if not 0.01 <= hop_s <= window_s:
             raise VoxError(f"the hop must be from 0.01 s to the window's {window_s:g} s.")
         rule = rule_of(info) if threshold is None else rule_of(info)._replace(threshold=threshold)
-        self._rule = rule
+        self._rule, self._doze = rule, Doze()
+        # A search ranks all of a recording, so it leaves no window out.
+        below = info.doze_below if tracker is EventTracker else 0
+        self._dozing = {"below": below, "length": window_s, "hop": hop_s}
+        self._event_columns = [info.classes.index(name) for name in event_labels(info)]
         self._windower = Windower(round(window_s * self.model.rate), round(hop_s * self.model.rate))
         self._trackers = {info.classes.index(name): tracker(name, rule) for name in event_labels(info, label)}
         self._on_window, self._map = on_window, mapper
@@ -91,7 +97,19 @@ class Detector:
             if self._on_window:
                 self._on_window(start, end, scores)
             level = {"level_db": level_db(window), "drop_below_db": quietest_db}
+            shares = {
+                column: evidence(self._rule, scores["class"][column], scores, self.model.info.layers, **level)
+                for column in self._event_columns
+            }
+            counts = not self._dozes(window, float(sum(own.sum() for own in shares.values())))
             for column, tracker in self._trackers.items():
-                shares = evidence(self._rule, scores["class"][column], scores, self.model.info.layers, **level)
-                events += tracker.feed(start, end, *shares.tolist())
+                events += tracker.feed(start, end, *(shares[column] * counts).tolist())
         return events
+
+    def _dozes(self, window: NDArray, p_event: float) -> bool:
+        """Whether a device would have left this window out. Here all are scored, so that cores can share them."""
+        if not self._dozing["below"]:
+            return False
+        before, own = self._doze, float(treble(window))
+        self._doze = before.after(p_event, own, **self._dozing)
+        return before.skips(own)

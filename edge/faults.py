@@ -3,12 +3,13 @@
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
-import numpy as np
 from numpy.typing import NDArray
 
 from ..audio.windows import Windower
 from ..support.errors import notice
+from .dual import Value, count, smaller, where
 
 DEAD_DB = -80
 """Over the dither of 16-bit audio, and under the hiss of a working microphone."""
@@ -38,31 +39,43 @@ class Fault:
         return f'the "{self.kind}" fault that began at {self.start:.1f} s is over at {self.end:.1f} s.'
 
 
-class _Spell:
-    """A fault begins once `LASTING_S` of audio have shown it, and ends after `calm_s` that do not."""
+class Spell(NamedTuple):
+    """Seconds that showed a fault, and that have not since. Each is counted only as far as it matters."""
 
-    def __init__(self, kind: str, *, calm_s: float) -> None:
-        self.kind, self.calm_s = kind, calm_s
-        self._start = self._last_bad = self._bad_s = 0.0
+    bad_s: Value = 0.0
+    calm_s: Value = 0.0
 
-    def feed(self, start: float, end: float, bad: bool) -> Fault | None:
-        was_on = self._bad_s >= LASTING_S
-        if bad:
-            self._start = self._start if self._bad_s else start
-            self._last_bad, self._bad_s = end, self._bad_s + end - start
-            return Fault(self.kind, self._start) if self._bad_s >= LASTING_S and not was_on else None
-        if end - self._last_bad < self.calm_s:
-            return None
-        self._bad_s = 0
-        return Fault(self.kind, self._start, self._last_bad) if was_on else None
+    @property
+    def is_fault(self) -> Value:
+        return self.bad_s >= float(LASTING_S)
+
+    def after(self, bad: Value, *, needs_calm_s: float) -> "Spell":
+        calm_s = where(bad, 0.0, smaller(self.calm_s + BLOCK_S, needs_calm_s))
+        bad_s = smaller(self.bad_s + where(bad, BLOCK_S, 0.0), float(LASTING_S))
+        return Spell(where(calm_s >= needs_calm_s, 0.0, bad_s), calm_s)
 
 
-def is_clipped(block: NDArray) -> bool:
-    """Whether it stays at full scale, or on a flat top below that, from one sample to the next."""
-    size = abs(block)
-    peak = size.max()
-    pinned = size >= min(0.95, 0.9999 * peak)
-    return bool(peak > 0.05 and np.count_nonzero(pinned[1:] & pinned[:-1]) > CLIPPED_SHARE * len(block))
+class Microphone(NamedTuple):
+    """The check of the microphone, which `detect` and the device's file both run; see `dual`."""
+
+    dead: Spell = Spell()
+    clipping: Spell = Spell()
+
+    def after(self, block: Value, samples: int) -> "Microphone":
+        """`block` holds the next `BLOCK_S` of audio, which is that many `samples`."""
+        # The spread, not the level: a converter that is stuck gives a constant.
+        centred = block - block.mean(0)
+        energy, least = centred @ centred, samples * 10 ** (DEAD_DB / 10)
+        # Clipped audio stays at full scale, or on a flat top below that, from one sample to the next.
+        size = abs(block)
+        peak = size.max(0)
+        pinned = size >= smaller(0.9999 * peak, 0.95)
+        is_flat = count(pinned[1:] & pinned[:-1]) > CLIPPED_SHARE * float(samples)
+        return Microphone(
+            self.dead.after(energy < least, needs_calm_s=BLOCK_S),
+            # Speech has pauses, in which nothing clips.
+            self.clipping.after(is_flat & (peak > 0.05) & (energy >= least), needs_calm_s=3.0),
+        )
 
 
 class FaultWatch:
@@ -72,17 +85,19 @@ class FaultWatch:
         self.open: dict[str, Fault] = {}
         self._rate, self._on_fault = rate, on_fault or (lambda fault: notice(str(fault)))
         self._blocks = Windower(round(BLOCK_S * rate), round(BLOCK_S * rate))
-        # Speech has pauses, in which nothing clips.
-        self._dead, self._clipping = _Spell("dead", calm_s=BLOCK_S), _Spell("clipping", calm_s=3)
+        self._microphone = Microphone()
+        self._began: dict[str, float] = {}
         self._novel: deque[tuple[float, bool]] = deque(maxlen=NOVELTY_WINDOWS)
 
     def hear(self, chunk: NDArray) -> None:
         for first, block in self._blocks.feed(chunk):
             start, end = first / self._rate, (first + len(block)) / self._rate
-            # The spread, not the level: a converter that is stuck gives a constant.
-            dead = bool(block.var() < 10 ** (DEAD_DB / 10))
-            self._tell(self._dead.feed(start, end, dead))
-            self._tell(self._clipping.feed(start, end, not dead and is_clipped(block)))
+            before, self._microphone = self._microphone, self._microphone.after(block, len(block))
+            for kind, old, new in zip(Microphone._fields, before, self._microphone, strict=True):
+                if not old.bad_s:
+                    self._began[kind] = start
+                if new.is_fault != old.is_fault:
+                    self._tell(Fault(kind, self._began[kind], None if new.is_fault else end - float(new.calm_s)))
 
     def note(self, start: float, end: float, *, novel: bool) -> None:
         self._novel.append((start, novel))
@@ -93,9 +108,7 @@ class FaultWatch:
         elif len(novel_starts) > NOVELTY_WINDOWS / 2:
             self._tell(Fault("unfamiliar", novel_starts[0]))
 
-    def _tell(self, fault: Fault | None) -> None:
-        if fault is None:
-            return
+    def _tell(self, fault: Fault) -> None:
         if fault.end is None:
             self.open[fault.kind] = fault
         else:

@@ -49,6 +49,7 @@ class Metadata:
     task: dict[str, Any]
     trained_on: dict[str, Any]
     kinds: dict[str, dict[str, Any]] = field(default_factory=dict)
+    doze_below: float = 0
     format_version: int = FORMAT
 
     @property
@@ -157,6 +158,10 @@ def read_model(graph: bytes, *, name: str) -> Model:
         raise VoxError(f"{name}: its metadata is damaged.") from error
     if "checksum" in entries and entries["checksum"] != checksum(graph, entries["checksum"]):
         raise VoxError(f"{name}: is damaged or was edited; its checksum differs. Export it again.")
+    if len(open_session(graph).get_inputs()) > 1:
+        from .unpacking import window_model
+
+        graph = window_model(graph).SerializeToString()
     return Model(graph, info)
 
 

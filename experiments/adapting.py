@@ -51,7 +51,7 @@ def adapt(model: Model, corpus: Sources, folder: Path, /, **options: Any) -> dic
     trained_on = with_more(model.info.trained_on, known, data.summary(data.learnt))
     info = replace(model.info, trained_on=trained_on, format_version=FORMAT)
     adapted = corrected(model, opened.standard, learn(opened, lessons, np.arange(len(source))), info)
-    check_size(adapted)
+    check_size(adapted.graph, adapted.info)
     check_remembered(adapted, opened.remembered, advice="See that no real incident is labelled as ordinary.")
     (folder / "model.onnx").write_bytes(adapted.graph)
 

@@ -14,7 +14,8 @@ from scipy.special import logit
 from ..audio.decoding import Recording
 from ..audio.windows import DEFAULT_WINDOW_S, Windower, level_db
 from ..edge.detector import event_labels, rule_of
-from ..edge.events import evidence, track
+from ..edge.events import track
+from ..edge.rules import evidence
 from ..export.opening import Opened
 from ..scoring.curve import without_lulls
 from ..scoring.episodes import Timeline

@@ -20,7 +20,8 @@ from ..export.cost import cost, peak_memory
 from ..export.guard import check_remembered, check_training
 from ..export.joining import anonymous, restated, without_front_end
 from ..export.opening import is_svm, open_model
-from ..export.parity import checked_export
+from ..export.parity import checked_export, checked_stream
+from ..export.stream import check_streams
 from ..export.threshold import operating_point
 from ..features.sets import FeatureSet, GraphFeatures, feature_set
 from ..hierarchy.state import load_state
@@ -41,6 +42,7 @@ def export(
     output: Path,
     *,
     classifier_only: bool = False,
+    stream: bool = False,
     threshold: float | None = None,
     calibrate_on: Sequence[Path] = (),
     per_hour: float = 1,
@@ -56,6 +58,8 @@ def export(
     make: Callable[..., tuple[Model, float | None]]
     make = partial(rebuild, run) if run and "adaptation" not in run.record else partial(_restate, load_model(source))
     (model, parity), point = make(), None
+    if stream:
+        check_streams(model.info, name=str(source))
     changes: dict[str, Any] = {} if threshold is None else {"threshold": threshold}
     if calibrate_on:
         heard = (run.record["model"]["heard"] if run else model.info.trained_on)["recordings"]
@@ -71,16 +75,19 @@ def export(
         changes["input"] = "features"
     if changes:
         model, parity = make(**changes, advice=_TOO_HIGH if calibrate_on else "Choose a lower one.")
+    content = checked_stream(model) if stream else model.graph
     with replacing(output) as draft:
-        draft.write_bytes(model.graph)
+        draft.write_bytes(content)
     return {
         "file": str(output),
         "input": model.info.input,
+        "stream": stream,
         "threshold": model.info.threshold,
         "memory_bytes": peak_memory(model, output),
         "parity": parity,
         "operating_point": point,
         **{name: value for name, value in cost(model, None).items() if name != "input"},
+        "bytes": len(content),
         **_estimate(run, model.info),
     }
 

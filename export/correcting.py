@@ -13,8 +13,8 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, logit, softmax
 
 from ..edge.detector import rule_of
-from ..edge.events import Kind, evidence
 from ..edge.model import Metadata, Model
+from ..edge.rules import Kind, evidence
 from ..support.graph import FLOAT, Tensor, op, placeholder, to_graph
 from ..support.spelling import key
 from .joining import sealed

@@ -31,9 +31,10 @@ import resource, sys, numpy, onnxruntime
 options = onnxruntime.SessionOptions()
 options.intra_op_num_threads = 1
 session = onnxruntime.InferenceSession(sys.argv[1], options)
-port = session.get_inputs()[0]
-shape = [1] + [size if isinstance(size, int) else int(sys.argv[2]) for size in port.shape[1:]]
-session.run(None, {port.name: numpy.random.rand(*shape).astype("float32")})
+port, *states = session.get_inputs()
+shape = [size if isinstance(size, int) else 1 if size == "batch" else int(sys.argv[2]) for size in port.shape]
+inputs = {port.name: numpy.random.rand(*shape), **{state.name: numpy.zeros(state.shape) for state in states}}
+session.run(None, {name: value.astype("float32") for name, value in inputs.items()})
 try:
     print(next(int(line.split()[1]) * 1024 for line in open("/proc/self/status") if line.startswith("VmHWM")))
 except OSError:

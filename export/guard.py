@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from ..audio.windows import Windows
 from ..edge.detector import event_labels, rule_of
-from ..edge.events import evidence, track
+from ..edge.events import track
 from ..edge.model import Metadata, Model
+from ..edge.rules import evidence
 from ..support.errors import VoxError, notice
 from .joining import without_front_end
 

@@ -81,12 +81,16 @@ def build(estimator: Any, features: FeatureSet, info: Metadata) -> Model:
     return sealed(model, info)
 
 
-def sealed(model: onnx.ModelProto, info: Metadata) -> Model:
+def seal(model: onnx.ModelProto, info: Metadata) -> bytes:
     """With this metadata, and the checksum of it all."""
     blank = "0" * 32
     helper.set_model_props(model, info.entries() | {"checksum": blank})
     helper.set_model_props(model, info.entries() | {"checksum": checksum(model.SerializeToString(), blank)})
-    return read_model(model.SerializeToString(), name="the exported model")
+    return model.SerializeToString()
+
+
+def sealed(model: onnx.ModelProto, info: Metadata) -> Model:
+    return read_model(seal(model, info), name="the exported model")
 
 
 def restated(model: Model, **changes: Any) -> Model:

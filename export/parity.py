@@ -11,12 +11,16 @@ from numpy.typing import NDArray
 
 from ..audio.decoding import AudioError, read_audio, resample
 from ..audio.voices import MOODS, RATE, utterance
-from ..audio.windows import DEFAULT_WINDOW_S
+from ..audio.windows import DEFAULT_WINDOW_S, level_db
+from ..edge.detector import event_labels, rule_of
 from ..edge.model import Metadata, Model
+from ..edge.rules import at_rest, evidence, step
 from ..features.sets import GRAPH_SETS, ColumnFeatures, FeatureSet
 from ..hierarchy import CascadeClassifier
 from ..support.errors import VoxError
+from ..support.runtime import open_session
 from .joining import build
+from .stream import stream_file
 
 FEATURE_TOLERANCE = 1e-4
 AUDIO_TOLERANCE = 1e-3
@@ -41,14 +45,31 @@ def checked_export(
         described = np.stack([features(window) for window in windows])
         found = np.stack([model(window) for window in windows]) if info.input == "audio" else model.run(described)
         worst = max(worst, _agree(estimator, described, model.split(found), AUDIO_TOLERANCE))
-    check_size(model)
+    check_size(model.graph, info)
     return model, worst
 
 
-def check_size(model: Model) -> None:
-    limit = model.info.task.get("max_bytes")
-    if limit and model.info.features in GRAPH_SETS and len(model.graph) > limit:
-        raise VoxError(f"the model needs {len(model.graph):,} bytes, over the task's max_bytes of {limit:,}.")
+def checked_stream(model: Model) -> bytes:
+    """The stream's file, once it has given the window model's score for a synthetic voice."""
+    graph, window, rule = stream_file(model), synthetic_window(model.info), rule_of(model.info)
+    check_size(graph, model.info)
+    session, p = open_session(graph), model.split(model(window))
+    (score,) = session.run(["score"], {"audio": window, "state": np.zeros(session.get_inputs()[1].shape, np.float32)})
+    level = {"level_db": level_db(window), "drop_below_db": model.info.task["window"].get("drop_below_db")}
+    expected = 0.0
+    for label in event_labels(model.info):
+        shares = evidence(rule, p["class"][model.info.classes.index(label)], p, model.info.layers, **level).tolist()
+        after = step(rule, at_rest(rule), shares, length=0.0, advance=0.0)
+        expected = max(expected, *(own.smoothed for own in after.kinds))
+    if not abs(score - expected) <= AUDIO_TOLERANCE:
+        raise VoxError(f"the stream scores {score:.4f} where the model gives {expected:.4f}. Nothing was written.")
+    return graph
+
+
+def check_size(graph: bytes, info: Metadata) -> None:
+    limit = info.task.get("max_bytes")
+    if limit and info.features in GRAPH_SETS and len(graph) > limit:
+        raise VoxError(f"the model needs {len(graph):,} bytes, over the task's max_bytes of {limit:,}.")
 
 
 def _agree(estimator: Any, values: NDArray, found: Mapping[str, NDArray], tolerance: float) -> float:

@@ -13,8 +13,9 @@ from ..corpora.table import to_table
 from ..datasets.cutting import Cut
 from ..datasets.extraction import Reading, Take, extract
 from ..edge.detector import event_labels, rule_of
-from ..edge.events import Rule, track
+from ..edge.events import track
 from ..edge.model import Model
+from ..edge.rules import Rule
 from ..scoring.curve import ENOUGH_ALARMS, without_lulls
 from ..scoring.episodes import Timeline, tally, timelines, window_scores
 from ..support.errors import VoxError, notice

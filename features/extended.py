@@ -8,7 +8,7 @@ import numpy as np
 from ..support.graph import FLOAT, INT, Tensor, concat, op
 from . import pitch
 from .spectra import decibels, smooth
-from .statistics import STATISTICS, Block, series_statistics
+from .statistics import STATISTICS, Block, track_statistics
 from .tracks import FLOOR, MEL_BANDS, Tracks, cepstrum, keep_frames, mel_filters
 
 BANDS = [f"band{band + 1}" for band in range(MEL_BANDS)]
@@ -90,7 +90,7 @@ def shape(f: Frames) -> Iterator[Block]:
     stacked = concat(list(rows.values()))
     yield _moments(stacked, list(rows), f.weights("voiced", "unvoiced", "loud"))
     audible = smooth(keep_frames(stacked, f.energy_db >= f.energy_db.max(1) - 35.0), 3)
-    yield Block(series_statistics(audible, len(rows))[:, : len(STATISTICS)], list(rows), STATISTICS)
+    yield Block(track_statistics(audible), list(rows), STATISTICS)
 
 
 def prosody(f: Frames) -> Iterator[Block]:
@@ -136,8 +136,11 @@ def voice(f: Frames) -> Iterator[Block]:
     rows |= {"depth1": (h1 + h2) / 2 - gap1, "depth2": (h2 + h3) / 2 - gap2, "depth3": (h3 + h4) / 2 - gap3}
     yield _moments(np.stack(list(rows.values())) @ level_db, list(rows), f.weights("voiced", "loud"))
 
-    bands = np.kron(np.eye(7), np.ones(4))[:, :MEL_BANDS] @ mel_filters()
-    evenness = (bands @ f.tracks.power.sqrt()).square() / (bands @ f.tracks.power * bands.sum(1)[:, None] + 1e-12)
+    # The squared mean of a band's magnitudes over their mean square: near 1 for noise, and less for harmonics.
+    in_fours = np.kron(np.eye(7), np.ones(4))[:, :MEL_BANDS]
+    bands = in_fours @ mel_filters()
+    squared_sum = (bands @ f.tracks.power.sqrt()).square() / f.tracks.level
+    evenness = squared_sum / ((in_fours * bands.sum(1)[:, None]) @ f.tracks.unfloored_mel + 1e-12)
     names = [f"noisiness{band}" for band in range(1, 8)]
     yield _moments(decibels(evenness + 1e-3), names, f.weights("voiced", "unvoiced", "loud"))
 

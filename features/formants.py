@@ -12,12 +12,13 @@ RADIUS = 0.97
 """The model is read inside the unit circle, nearer its poles, which parts formants that merge."""
 
 
-def autocorrelation(power: Tensor) -> Tensor:
-    """Lags 0 to ORDER of the pre-emphasised band under 5 kHz, as if sampled at 10 kHz."""
+def autocorrelation_weights() -> Tensor:
+    """(lags, bins): gives lags 0 to ORDER of a spectrum's pre-emphasised band under 5 kHz, as if sampled at 10 kHz."""
     bins = np.arange(TOP_BIN + 1)
     emphasis = 1 + 0.95**2 - 2 * 0.95 * np.cos(np.pi * bins / TOP_BIN)
     emphasis[[0, -1]] /= 2
-    return (sinusoids("Cos", np.arange(ORDER + 1), bins, period=2 * TOP_BIN) * emphasis) @ power[: len(bins)]
+    weights = sinusoids("Cos", np.arange(ORDER + 1), bins, period=2 * TOP_BIN) * emphasis
+    return op("Pad", weights, [0, 0, 0, len(BIN_HZ) - len(bins)])
 
 
 def levinson(lags: Tensor) -> Tensor:

@@ -64,7 +64,7 @@ def track_pitch(power: Tensor) -> Pitch:
     """Pitch of every frame of `low_band_power`, whose level does not matter."""
     magnitude = power.sqrt()
     salience = constant(combs().astype(np.float16)).to(FLOAT) @ magnitude.sqrt()
-    steady = _sum_of_three(_sum_of_three(op("Pad", salience, [0, 2, 0, 2])))
+    steady = _triangular_mean(salience)
     # Leaning towards the clip's typical pitch removes most octave jumps.
     guess = steady.argmax(0)
     weight = op("Relu", steady.pick(guess, 0)).square()
@@ -79,5 +79,8 @@ def track_pitch(power: Tensor) -> Pitch:
     return Pitch(vertex(steady, best) / float(STEPS_PER_OCTAVE), voicing, harmonicity)
 
 
-def _sum_of_three(rows: Tensor) -> Tensor:
-    return rows[:, :-2] + rows[:, 1:-1] + rows[:, 2:]
+def _triangular_mean(rows: Tensor) -> Tensor:
+    """Of five frames, with zeros beyond the ends: twice the mean of three."""
+    image = op("Unsqueeze", rows, [0, 1])
+    wider = op("AveragePool", image, kernel_shape=[1, 3], pads=[0, 2, 0, 2], count_include_pad=1)
+    return op("Squeeze", op("AveragePool", wider, kernel_shape=[1, 3]), [0, 1])

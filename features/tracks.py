@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ..support.graph import FLOAT, Tensor, constant, op, sort
+from ..support.graph import FLOAT, Tensor, concat, constant, op, sort, split
 from . import spectra
-from .formants import autocorrelation, formants_hz
+from .formants import ORDER, autocorrelation_weights, formants_hz
 from .pitch import LOWEST_HZ, Pitch, low_band_power, track_pitch
 from .spectra import BIN_HZ, decibels, high_pass
 
@@ -48,16 +48,17 @@ class Tracks:
             quiet = _quietest_frames(energy)
             power = _subtract(power, quiet)
             self.low_band = _subtract(self.low_band, quiet)
-            energy = power.sum(0)
+        # One product reads the spectra once for every sum over their bins.
+        bands = constant(np.stack([BIN_HZ >= 0, BIN_HZ < LOW_BAND_HZ, BIN_HZ >= HIGH_BAND_HZ])).to(FLOAT)
+        sums = concat([bands, mel_filters(), autocorrelation_weights()]) @ power
+        self._bands, self._mel, self._lags = split(sums, [3, MEL_BANDS, ORDER + 1])
+        energy = self._bands[:1]
         # Weighting frames by their amplitude keeps pauses from lowering the level.
         amplitude = energy.sqrt()
-        self._level = (energy * amplitude).sum(1) / (amplitude.sum(1) + 1e-20) + 1e-30
-        self._power, self._absolute_level = power, absolute_level
-        self.energy = energy / self._level
-
-    @cached_property
-    def power(self) -> Tensor:
-        return self._power / self._level
+        self.level = (energy * amplitude).sum(1) / (amplitude.sum(1) + 1e-20) + 1e-30
+        self.power, self._absolute_level = power, absolute_level
+        """Not divided by `level`, as the tracks are."""
+        self.energy = energy / self.level
 
     @cached_property
     def pitch(self) -> Pitch:
@@ -78,18 +79,21 @@ class Tracks:
 
     @cached_property
     def voiced_formants_hz(self) -> Tensor:
-        return formants_hz(keep_frames(autocorrelation(self._power), self.voiced_or_best))
+        return formants_hz(keep_frames(self._lags, self.voiced_or_best))
 
     @cached_property
     def energies_db(self) -> Tensor:
         """The whole band, the low band and the high band."""
-        bands = np.stack([BIN_HZ >= 0, BIN_HZ < LOW_BAND_HZ, BIN_HZ >= HIGH_BAND_HZ])
-        relative = decibels(constant(bands).to(FLOAT) @ self._power / self._level + FLOOR)
-        return relative + decibels(self._level) if self._absolute_level else relative
+        relative = decibels(self._bands / self.level + FLOOR)
+        return relative + decibels(self.level) if self._absolute_level else relative
+
+    @cached_property
+    def unfloored_mel(self) -> Tensor:
+        return self._mel / self.level
 
     @cached_property
     def mel_power(self) -> Tensor:
-        return mel_filters() @ self._power / self._level + FLOOR / 10
+        return self.unfloored_mel + FLOOR / 10
 
     @cached_property
     def mel_db(self) -> Tensor:
@@ -101,12 +105,12 @@ class Tracks:
 
 
 def _quietest_frames(energy: Tensor) -> Tensor:
-    """Weights that average the quietest eighth of the frames."""
+    """Weights that give twice the mean of the quietest eighth of the frames."""
     ranked, _ = sort(energy)
     quiet = (energy <= ranked.take(energy.length(1) / 8, axis=1)).to(FLOAT)
-    return (quiet / quiet.sum(1)).T
+    return (quiet / (0.5 * quiet.sum(1))).reshape(-1, 1)
 
 
 def _subtract(power: Tensor, quiet: Tensor) -> Tensor:
     """Take off twice the noise, which fluctuates, but leave a twentieth of every bin."""
-    return op("Relu", power - 2.0 * (power @ quiet)) + 0.05 * power
+    return op("Relu", power - power @ quiet) + 0.05 * power

@@ -6,39 +6,55 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import onnx
+from numpy.typing import NDArray
 from skl2onnx import get_model_alias, update_registered_converter
 from skl2onnx.common.data_types import FloatTensorType, guess_data_type
 
-from ..support.graph import DOUBLE, FLOAT, Tensor, add_to_container, concat, constant, op, placeholder
+from ..support.graph import DOUBLE, FLOAT, Tensor, add_to_container, concat, constant, op, placeholder, split
 from .cascade import Z_LIMIT, CascadeClassifier
 from .landmarks import STEP
 from .tree import CLASS_LAYER
 
 __all__ = ["CascadeClassifier"]
 
+BASE, DIGITS = 126.0, 3
+
 
 def _wide(value: Any) -> Tensor:
-    """Stored as float32, used as float64: the kernel sums cancel too much for float32 to stay within 1e-4."""
+    """Stored as float32, used as float64: the sums over landmarks cancel too much for float32 to stay within 1e-4."""
     return constant(value).to(DOUBLE)
 
 
-def _kernels(queries: Sequence[tuple[Tensor, Mapping[str, Any]]], landmarks: Tensor) -> list[Tensor]:
+def _times_bytes(rows: Tensor, matrix: NDArray) -> Tensor:
+    """`rows @ matrix.T` in float64, with the matrix left as bytes: widened, it would be most of a device's memory.
+
+    Each row is written as digits of seven bits, whose products with bytes are exact and overflow on no processor.
+    """
+    unit = abs(rows).max(1).to(FLOAT) / (BASE / 2) + 1e-30
+    places = np.power(BASE, np.arange(DIGITS))[:, None, None]
+    rounded = op("Round", rows.to(FLOAT) / unit * places)
+    digits = concat([rounded[:1], rounded[1:] - BASE * rounded[:-1]])
+    unsigned = op("Flatten", digits + 64.0, axis=2).to(onnx.TensorProto.UINT8)
+    products = op("MatMulInteger", unsigned, constant(matrix).T, np.uint8(64)).to(DOUBLE)
+    by_place = products.reshape(DIGITS, -1, len(matrix)) / _wide(places)
+    return op("ReduceSum", by_place, [0], keepdims=0) * unit.to(DOUBLE)
+
+
+def _kernels(queries: Sequence[tuple[Tensor, Mapping[str, Any]]], landmarks: NDArray) -> list[Tensor]:
     """For each (rows, machine): (contexts, batch, landmarks), as products if linear, else as minus squared distances.
 
     All go through one matrix product, since a single window's time is spent fetching the landmarks.
-    With those on its left, onnxruntime does not copy them first.
     """
     weighted = [rows * _wide(machine["metric"]) for rows, machine in queries]
-    # The Reshape changes nothing, but without it onnxruntime up to 1.25 fuses this into an operator with no float64.
-    columns = op("Flatten", concat(weighted), axis=2).T.reshape(landmarks.length(1), -1)
-    products = (landmarks @ columns).T
-    products = products.reshape(sum(machine["contexts"] for _, machine in queries), -1, landmarks.length(0))
-    first, results = 0, []
-    for scaled, (rows, machine) in zip(weighted, queries, strict=True):
-        own, first = products[first : first + machine["contexts"]], first + machine["contexts"]
-        # The landmarks' own term depends on no input, so onnxruntime folds it when the file loads.
-        norms = (scaled * rows).sum(-1) + landmarks.square() @ _wide(machine["metric"])
-        results.append(own if machine["kernel"] == "linear" else own + own - norms)
+    contexts = [machine["contexts"] for _, machine in queries]
+    products = _times_bytes(op("Flatten", concat(weighted), axis=2), landmarks) / _wide(1 / STEP)
+    by_query = split(products.reshape(sum(contexts), -1, len(landmarks)), contexts)
+    results = []
+    for own, scaled, (rows, machine) in zip(by_query, weighted, queries, strict=True):
+        # Stored, since summing them as the file loads would take more memory than all the rest.
+        squares = _wide((landmarks * np.float32(STEP)).astype(float) ** 2 @ machine["metric"])
+        results.append(own if machine["kernel"] == "linear" else own + own - squares - (scaled * rows).sum(-1))
     return results
 
 
@@ -58,7 +74,7 @@ def _outputs(model: CascadeClassifier, features: Tensor) -> list[Tensor]:
     for node, machine in zip(model.tree_.nodes, model.machines_, strict=True):
         queries.append((centred, machine | contexts) if node.in_context else (standard, machine | {"contexts": 1}))
     queries += [(standard, model.router_ | {"contexts": 1})] if model.router_ else []
-    closeness, *values = _kernels(queries, _wide(constant(model.landmarks_).to(FLOAT) * STEP))
+    closeness, *values = _kernels(queries, model.landmarks_)
     decisions = [
         _decide(own, machine, hard=hard and node.layer != CLASS_LAYER)
         for own, node, machine in zip(values, model.tree_.nodes, model.machines_, strict=False)

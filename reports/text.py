@@ -106,7 +106,8 @@ def summarise(record: Record) -> str:
 def summarise_export(done: Record) -> str:
     score, point = done["cross_validated"], done["operating_point"]
     lines = {
-        "file": f"{done['file']}, {size(done['bytes'])}, takes {done['input']}",
+        "file": f"{done['file']}, {size(done['bytes'])}, takes {done['input']}"
+        + " and a state, and gives the alarm" * done["stream"],
         "latency": f"{done['latency_ms']:.2f} ms from {done['window_s']:g} s of audio to a verdict, one thread",
         "memory": f"{size(done['memory_bytes'])} at peak, Python and onnxruntime included"
         if done["memory_bytes"]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
-from ..edge.events import Rule
+from ..edge.rules import Rule
 from .episodes import Timeline, score_events, tally
 
 THRESHOLDS = (0.9999, 0.999, 0.995, 0.99, 0.98, 0.97, *(np.arange(96, 80, -2) / 100), *(np.arange(80, 15, -5) / 100))

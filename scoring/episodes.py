@@ -12,9 +12,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..audio.windows import Windows
+from ..audio.windows import DEFAULT_WINDOW_S, Windows
 from ..configs.task import Task
-from ..edge.events import Rule, evidence, track
+from ..edge.dozing import Doze
+from ..edge.events import track
+from ..edge.rules import Rule, evidence
 from . import intervals
 
 JOIN_S = 1.0
@@ -52,7 +54,22 @@ def window_scores(
         shares = evidence(rule, p["class"][:, column], p, names, **level)
         if label != task.ordinary:
             scores |= dict(zip(_columns(label, rule), shares.T, strict=True))
-    return pd.DataFrame(scores).assign(path=rows["path"][windows.row].to_numpy(), start=windows.start, end=windows.end)
+    table = pd.DataFrame(scores)
+    if task.events.doze_below:
+        table[_left_out(table.sum(axis=1).tolist(), windows, task)] = 0
+    return table.assign(path=rows["path"][windows.row].to_numpy(), start=windows.start, end=windows.end)
+
+
+def _left_out(p_event: Sequence[float], windows: Windows, task: Task) -> NDArray:
+    """The windows over which the alarm dozes."""
+    window_s = task.window.seconds or DEFAULT_WINDOW_S
+    dozing = {"below": task.events.doze_below, "length": window_s, "hop": task.events.hop_s}
+    doze, skipped = Doze(), []
+    for start, p, treble in zip(windows.start.tolist(), p_event, windows.treble.tolist(), strict=True):
+        doze = doze if start else Doze()  # another recording begins
+        skipped.append(doze.skips(treble))
+        doze = doze.after(p, treble, **dozing)
+    return np.array(skipped, bool)
 
 
 def _columns(label: str, rule: Rule) -> list[str]:

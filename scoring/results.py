@@ -15,7 +15,7 @@ from ..corpora.folds import MIN_UNITS
 from ..corpora.labels import picked
 from ..corpora.people import display_names, unit_name
 from ..corpora.roles import BACKGROUND, TRAIN_ONLY
-from ..edge.events import Rule
+from ..edge.rules import Rule
 from ..hierarchy.tree import CLASS_LAYER
 from ..support.errors import listed
 from ..support.spelling import key

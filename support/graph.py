@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -30,6 +30,15 @@ class Node:
     inputs: Sequence[Tensor] = ()
     attributes: dict[str, Any] = field(default_factory=dict)
     outputs: int = 1
+    seen_inside: Sequence[Tensor] = ()
+    """What its `Body` attributes use from the graph around them."""
+
+
+class Body(NamedTuple):
+    """A graph inside a node. It is written out with the graph around it, whose tensors it may use."""
+
+    inputs: Mapping[str, Port]
+    outputs: Mapping[str, Port]
 
 
 def _binary(kind: str, *, swap: bool = False) -> Callable[[Tensor, Any], Tensor]:
@@ -89,6 +98,12 @@ class Tensor:
     def pick(self, indices: Tensor, axis: int) -> Tensor:
         """NumPy's `take_along_axis`."""
         return op("GatherElements", self, indices, axis=axis)
+
+    def where(self, yes: Any, no: Any) -> Tensor:
+        return op("Where", self, yes, no)
+
+    def count(self) -> Tensor:
+        return self.to(FLOAT).sum(0)
 
     def clip(self, low: Any, high: Any = None) -> Tensor:
         return op("Clip", self, low) if high is None else op("Clip", self, low, high)
@@ -164,9 +179,40 @@ def for_each_row(function: Callable[[Tensor], Tensor], batch: Tensor, *, width: 
     return op("Scan", batch, body=body, num_scan_inputs=1)
 
 
-def to_graph(inputs: Mapping[str, Port], outputs: Mapping[str, Port], *, prefix: str) -> onnx.GraphProto:
+def split(whole: Tensor, sizes: Sequence[int]) -> list[Tensor]:
+    node = Node("Split", [whole, constant(sizes)], outputs=len(sizes))
+    return [Tensor(node, port) for port in range(len(sizes))]
+
+
+def repeat(times: Tensor, step: Callable[[Tensor, Tensor], Tensor], first: Tensor, *, uses: Sequence[Tensor]) -> Tensor:
+    """`value = step(turn, value)` for each turn from 0. `uses` lists the other tensors that `step` reads."""
+    turn, going, value = placeholder(), placeholder(), placeholder()
+    inputs: dict[str, Port] = {"turn": (turn, INT, []), "going": (going, BOOL, []), "value": (value, FLOAT, [None])}
+    body = Body(inputs, {"goes_on": (going, BOOL, []), "next": (step(turn, value), FLOAT, [None])})
+    return Tensor(Node("Loop", [times.reshape(), constant(True), first], {"body": body}, seen_inside=uses))
+
+
+def either(condition: Tensor, yes: Tensor, no: Tensor, *, uses: Sequence[Tensor]) -> Tensor:
+    """One of two vectors; the other is never computed. `uses` lists the tensors that they are computed from."""
+    then_branch, else_branch = (Body({}, {"result": (side, FLOAT, [None])}) for side in (yes, no))
+    return Tensor(Node("If", [condition], {"then_branch": then_branch, "else_branch": else_branch}, seen_inside=uses))
+
+
+def inline(graph: onnx.GraphProto, source: Tensor) -> dict[str, Tensor]:
+    """The outputs of a finished graph, which is fed `source`. It keeps its names, and its ports as `value_info`.
+
+    The caller adds its initializers to the outermost graph.
+    """
+    node = Node("inline", [source], {"graph": graph}, outputs=len(graph.output))
+    return {output.name: Tensor(node, port) for port, output in enumerate(graph.output)}
+
+
+def to_graph(
+    inputs: Mapping[str, Port], outputs: Mapping[str, Port], *, prefix: str, outer: Mapping[Tensor, str] | None = None
+) -> onnx.GraphProto:
     """Write out every node that the outputs need. `prefix` keeps the names apart from other graphs'."""
-    names = {tensor: name for name, (tensor, _, _) in inputs.items()}
+    names = {tensor: name for name, (tensor, _, _) in inputs.items()} | dict(outer or {})
+    inlined_ports: list[onnx.ValueInfoProto] = []
     constants: dict[tuple[Any, ...], str] = {}
     nodes, initializers = [], []
     pending = [tensor for tensor, _, _ in outputs.values()]
@@ -175,24 +221,39 @@ def to_graph(inputs: Mapping[str, Port], outputs: Mapping[str, Port], *, prefix:
         node, name = tensor.node, f"{prefix}{len(names)}"
         if tensor in names:
             pending.pop()
-        elif unwritten := [source for source in node.inputs if source not in names]:
+        elif unwritten := [source for source in (*node.inputs, *node.seen_inside) if source not in names]:
             pending += reversed(unwritten)
         elif node.kind == "constant":
             value = node.attributes["value"]
             names[tensor] = constants.setdefault((value.dtype, value.shape, value.tobytes()), name)
             if names[tensor] == name:
                 initializers.append(numpy_helper.from_array(value, name))
+        elif node.kind == "inline":
+            inner = node.attributes["graph"]
+            nodes += [helper.make_node("Identity", [names[node.inputs[0]]], [inner.input[0].name]), *inner.node]
+            inlined_ports += [*inner.input, *inner.output]
+            names |= {Tensor(node, port): output.name for port, output in enumerate(inner.output)}
         else:
             results = {Tensor(node, port): f"{name}_{port}" for port in range(node.outputs)}
             sources = [names[source] for source in node.inputs]
-            nodes.append(helper.make_node(node.kind, sources, list(results.values()), **node.attributes))
+            visible = {source: names[source] for source in node.seen_inside}
+            attributes = {
+                key: _write_body(value, prefix=f"{name}{key[0]}", outer=visible) if isinstance(value, Body) else value
+                for key, value in node.attributes.items()
+            }
+            nodes.append(helper.make_node(node.kind, sources, list(results.values()), **attributes))
             names |= results
     nodes += [helper.make_node("Identity", [names[port[0]]], [name]) for name, port in outputs.items()]
     sides = [
         [helper.make_tensor_value_info(name, kind, shape) for name, (_, kind, shape) in side.items()]
         for side in (inputs, outputs)
     ]
-    return helper.make_graph(nodes, prefix, sides[0], sides[1], initializers)
+    return helper.make_graph(nodes, prefix, sides[0], sides[1], initializers, value_info=inlined_ports)
+
+
+def _write_body(body: Body, *, prefix: str, outer: Mapping[Tensor, str]) -> onnx.GraphProto:
+    inputs, outputs = ({f"{prefix}_{name}": port for name, port in side.items()} for side in body)
+    return to_graph(inputs, outputs, prefix=prefix, outer=outer)
 
 
 def add_to_container(container: Any, prefix: str, inputs: Mapping[str, Tensor], outputs: Mapping[str, Tensor]) -> None:
@@ -215,6 +276,6 @@ def add_to_container(container: Any, prefix: str, inputs: Mapping[str, Tensor], 
         )
 
 
-def to_model(inputs: Mapping[str, Port], outputs: Mapping[str, Port]) -> onnx.ModelProto:
-    graph = to_graph(inputs, outputs, prefix="g")
+def to_model(inputs: Mapping[str, Port], outputs: Mapping[str, Port], *, prefix: str = "g") -> onnx.ModelProto:
+    graph = to_graph(inputs, outputs, prefix=prefix)
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=IR_VERSION)

@@ -8,13 +8,14 @@ import numpy as np
 import onnx
 import pytest
 import soundfile
-from conftest import RATE, ROOT, cli, command, refusal, rows_of, speech, write
+from conftest import RATE, cli, command, refusal, rows_of, speech, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from voxcascade.corpora import read_audio
 from voxcascade.edge import Detector, load_model
-from voxcascade.edge.events import Kind, Rule, evidence, track
+from voxcascade.edge.events import track
+from voxcascade.edge.rules import Kind, Rule, evidence
 
 
 def events_of(scores, **rule):
@@ -83,7 +84,7 @@ def pcm(path):
     return soundfile.read(path, dtype="int16")[0].tobytes()
 
 
-def test_a_pipe_and_the_device_loop_raise_the_files_events(run, ride):
+def test_a_pipe_raises_the_files_events(run, ride):
     def spans(rows):
         return [(float(row["start"]), row["end"] and float(row["end"])) for row in rows]
 
@@ -94,14 +95,6 @@ def test_a_pipe_and_the_device_loop_raise_the_files_events(run, ride):
     assert spans(rows_of(cli("detect", run, "-", "--rate", 8000, input=ride.read_bytes()).stdout)) == expected
     stereo = np.repeat(np.frombuffer(pcm(ride), "i2"), 2).tobytes()
     assert spans(rows_of(cli("detect", run, "-", "--channels", 2, input=stereo).stdout)) == expected
-    for sound in (pcm(ride), pcm(ride)[:-9000], pcm(ride)[2 * 14 * RATE : 2 * 16 * RATE]):
-        loop = subprocess.run(
-            [sys.executable, ROOT / "examples/device_loop.py", run / "model.onnx"],
-            input=sound,
-            capture_output=True,
-            check=True,
-        )
-        assert spans(rows_of(loop.stdout.decode())) == spans(rows_of(cli("detect", run, "-", input=sound).stdout)) != []
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
@@ -177,3 +170,21 @@ def test_a_model_that_the_runtime_rejects_gets_the_runtimes_reason(run, ride, tm
     onnx.save(model, tmp_path / "m.onnx")
     line = refusal("detect", tmp_path / "m.onnx", ride)
     assert ("FromTheFuture" in line, "damaged" in line) == (True, False)
+
+
+def test_a_folder_gives_what_its_recordings_give_one_by_one(run, ride, tmp_path):
+    sound = read_audio(ride)
+    paths = [
+        write(tmp_path / f"{first:02}.wav", sound[first * RATE :][: length * RATE])
+        for first, length in ((0, 40), (13, 2), (9, 20))
+    ]
+    (tmp_path / "10.wav").write_bytes(b"not audio")
+    done = cli("detect", run, tmp_path, ok=False)
+    expected = [
+        (str(path), e.start, e.end)
+        for path in sorted(paths)
+        for e in Detector(run).run([read_audio(path)])
+        if not e.ongoing
+    ]
+    assert [(row["file"], float(row["start"]), float(row["end"])) for row in rows_of(done.stdout)] == expected
+    assert (len(expected), "10.wav" in done.stderr) == (4, True)

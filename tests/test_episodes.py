@@ -10,7 +10,8 @@ import pytest
 from conftest import RATE, cli, rows_of, speech, write
 
 from voxcascade.corpora import read_audio
-from voxcascade.edge.events import Kind, Rule, track
+from voxcascade.edge.events import track
+from voxcascade.edge.rules import Kind, Rule
 from voxcascade.scoring.curve import list_errors, trade_off, without_lulls
 from voxcascade.scoring.episodes import Timeline, score_events, timelines
 

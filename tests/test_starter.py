@@ -1,14 +1,13 @@
 """The shipped model, on real voices and sounds that it never heard. Acted anger stands in for violence."""
 
 import json
-import subprocess
-import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
-import soundfile
-from conftest import RATE, ROOT, cli, rows_of, write
+from conftest import RATE, cli, rows_of, write
+from streaming import alarm_spans, detected_spans, stream
 
 from voxcascade.audio import noise, vocal
 from voxcascade.corpora import read_audio
@@ -84,14 +83,15 @@ def test_an_event_says_whether_it_was_anger_or_a_scream(quarrel):
     assert float(scream["start"]) <= 50 < 51 <= float(scream["end"]) < 57
 
 
-def test_the_device_loop_follows_both_kinds_as_detect_does(quarrel):
-    pcm = soundfile.read(quarrel, dtype="int16")[0].tobytes()
-    loop = [sys.executable, ROOT / "examples/device_loop.py", ROOT / "edge/starter.onnx"]
-    outputs = (
-        subprocess.run(loop, input=pcm, capture_output=True, check=True).stdout.decode(),
-        cli("detect", "starter", "-", input=pcm).stdout,
-    )
-    device, command = (
-        [(float(row["start"]), row["end"] and float(row["end"])) for row in rows_of(text)] for text in outputs
-    )
-    assert (device, len(device)) == (command, 4)
+def test_the_stream_follows_both_kinds_and_dozes_as_detect_does(quarrel, tmp_path):
+    cli("export", "starter", "--stream", "-o", tmp_path / "alarm.onnx")
+    sound = read_audio(quarrel)
+    raised = alarm_spans(stream(tmp_path / "alarm.onnx", sound, RATE // 2))
+    assert (raised, len(raised)) == (detected_spans("starter", sound), 2)
+
+
+def test_dozing_loses_none_of_its_events(quarrel):
+    model, sound = load_model("starter"), read_audio(quarrel)
+    awake = replace(model, info=replace(model.info, doze_below=0))
+    assert model.info.doze_below
+    np.testing.assert_allclose(detected_spans(model, sound), detected_spans(awake, sound), atol=1)
