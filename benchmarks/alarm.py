@@ -51,7 +51,9 @@ def against_silero():
     streams = [(lambda sound, size=size: call_times(ours, sound, size), sounds) for size in sizes]
     peer, *own = race((voice_detector, sounds), *streams, repeats=2)
     for size, seconds in zip(sizes, own, strict=True):
-        print(f"  chunks of {size / RATE:g} s: {seconds / 40 * 1000:.2f} ms a second of audio; {peer / seconds:.2f}x silero-vad")
+        print(
+            f"  chunks of {size / RATE:g} s: {seconds / 40 * 1000:.2f} ms a second of audio; {peer / seconds:.2f}x silero-vad"
+        )
 
 
 def slowest_call():
@@ -62,7 +64,10 @@ def slowest_call():
     values = np.random.default_rng(0).normal(size=(8, 40, 94)).astype("f")
     network = NetworkClassifier("mobilenet", "mfcc", Training(1, thesis_image=True))
     network.fit(values, np.arange(8) % 2, groups=np.arange(8) // 2)
-    session, ours = open_session(network.to_onnx().SerializeToString()), open_session(stream_file(load_model("starter")))
+    session, ours = (
+        open_session(network.to_onnx().SerializeToString()),
+        open_session(stream_file(load_model("starter"))),
+    )
     peer = seconds_each(lambda x: session.run(None, {"spectrogram": x[None]}), list(values))
     sound = np.concatenate(excerpts(10))
     slowest = np.min([call_times(ours, sound, RATE) for _ in range(3)], axis=0).max()

@@ -3,7 +3,6 @@
 python benchmarks/speed.py [features extract comparison start_up detect folder fit tuning sweep]
 """
 
-import os
 import subprocess
 import sys
 import time
@@ -12,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import soundfile
-from common import CLI, EMODB, RAVDESS, ROOT, main, manifest, race, run_json, scratch, seconds_each, whole_process
+from common import CLI, EMODB, RAVDESS, ROOT, main, manifest, race, scratch, seconds_each, whole_process
 from threadpoolctl import threadpool_limits
 
 from voxcascade.corpora import read_audio
@@ -51,7 +50,11 @@ def features():
     from voxcascade.features.sets import vector_features
 
     windows = list(np.concatenate(clips_of(EMODB, 7))[: 20 * 48_000].reshape(20, -1))
-    cases = {"3 s windows": windows, "Emo-DB clips": clips_of(EMODB, 27), "30 s clips": list(np.reshape(windows, (2, -1)))}
+    cases = {
+        "3 s windows": windows,
+        "Emo-DB clips": clips_of(EMODB, 27),
+        "30 s clips": list(np.reshape(windows, (2, -1))),
+    }
     for case, clips in cases.items():
         for name, rival in (("classic", "eGeMAPSv02"), ("extended", "ComParE_2016")):
             ours = vector_features(name, load_task("violence").front_end.model_dump())
@@ -131,7 +134,9 @@ def detect():
         for hours in (0.1, 1):
             soundfile.write(path := folder / "long.wav", np.resize(sound, int(hours * 3600 * 16_000)), 16_000)
             seconds, megabytes = whole_process([*CLI, "detect", "starter", path, "--jobs", 1])
-            print(f"  {hours} h: {3600 * hours / seconds:.0f}x real time on a core (eGeMAPS {peer:.0f}x), {megabytes:.0f} MB")
+            print(
+                f"  {hours} h: {3600 * hours / seconds:.0f}x real time on a core (eGeMAPS {peer:.0f}x), {megabytes:.0f} MB"
+            )
 
 
 def fit():
@@ -140,7 +145,9 @@ def fit():
         archive = subprocess.run(["git", "-C", ROOT, "archive", FIRST_RELEASE], capture_output=True, check=True).stdout
         subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
         now, then = (
-            whole_process([sys.executable, root / "cli.py", "fit", EMODB, "-o", folder / name], cache=folder / f"{name}-cache")[0]
+            whole_process(
+                [sys.executable, root / "cli.py", "fit", EMODB, "-o", folder / name], cache=folder / f"{name}-cache"
+            )[0]
             for name, root in (("now", ROOT), ("then", folder))
         )
     print(f"  fit on Emo-DB: {now:.0f} s; release 0.1.0 {then:.0f} s; ratio {now / then:.2f}")

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import forking
 import numpy as np
 import pandas as pd
 import pytest
@@ -46,7 +47,10 @@ def command(*arguments):
 
 
 def cli(*arguments, ok=True, **options):
-    done = subprocess.run(command(*arguments), capture_output=True, check=False, **options)
+    if options or not forking.IS_POSSIBLE:
+        done = subprocess.run(command(*arguments), capture_output=True, check=False, **options)
+    else:
+        done = forking.run(command(*arguments)[1:])
     done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
     if "Traceback" in done.stderr:
         pytest.fail(done.stderr[-900:])
@@ -61,6 +65,10 @@ def refusal(*arguments, **options):
     assert line.startswith("error: ")
     assert not done.stdout
     return line
+
+
+def cache_bytes(folder):
+    return sum(path.stat().st_size for path in folder.glob("*/*.db"))
 
 
 def rows_of(text):

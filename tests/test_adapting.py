@@ -94,7 +94,7 @@ def test_no_sample_of_one_recording_is_both_learnt_and_tested():
     rows = pd.DataFrame(spans, columns=["start", "end", "class"]).assign(path="a", digest="a", recording_s=100.0)
     _, _, parting = part(rows.assign(person="", speaker="", group="", corpus="c"), "ok", seed=0)
     start = np.arange(98.0)
-    windows, times_tested = Windows(np.zeros(98, int), start, start + 3, start, start), np.zeros(98)
+    windows, times_tested = Windows(np.zeros(98, int), start, start + 3, start, start, start), np.zeros(98)
     for fold in "12345":
         tested, learnt = parting.tested(windows, fold), parting.learnt(windows, fold)
         assert abs(start[tested][:, None] - start[learnt]).min() >= 3

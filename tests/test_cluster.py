@@ -3,7 +3,7 @@ import subprocess
 import time
 
 import pytest
-from conftest import command
+from conftest import cache_bytes, command
 
 from voxcascade.support import parallel
 
@@ -20,7 +20,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_run(run, manifest, tmp_pat
         with subprocess.Popen(
             command("fit", manifest, "--scheduler", cluster.scheduler_address, "-o", tmp_path / "run"), env=own
         ) as fit:
-            while fit.poll() is None and len(list(tmp_path.glob("cache/*/*.safetensors"))) < 90:
+            while fit.poll() is None and cache_bytes(tmp_path / "cache") < 400_000:
                 time.sleep(0.02)
             assert fit.poll() is None
             os.kill(victim, 9)

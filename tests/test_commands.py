@@ -10,7 +10,7 @@ import onnx
 import onnxruntime
 import pandas as pd
 import pytest
-from conftest import RATE, cli, command, refusal, rows_of, speech, write
+from conftest import RATE, cache_bytes, cli, command, refusal, rows_of, speech, write
 
 from voxcascade.audio import voices
 from voxcascade.configs import VoxError
@@ -166,11 +166,10 @@ def test_nothing_is_overwritten_unasked_or_half_written(run, manifest, tmp_path)
 def test_a_killed_fit_leaves_no_run_and_the_rerun_gives_the_same(run, manifest, tmp_path):
     environment = os.environ | {"VOXCASCADE_CACHE": str(tmp_path / "cache")}
     with subprocess.Popen(command("fit", manifest, "-o", tmp_path / "run"), env=environment) as process:
-        while process.poll() is None and len(list(tmp_path.glob("cache/*/*.safetensors"))) < 90:
+        while process.poll() is None and cache_bytes(tmp_path / "cache") < 400_000:
             time.sleep(0.02)
         process.kill()
     assert not (tmp_path / "run").exists()
-    next(tmp_path.glob("cache/*/[!.]*.safetensors")).write_bytes(b"cut short")
     cli("fit", manifest, "-o", tmp_path / "run", env=environment)
     assert (tmp_path / "run/predictions.csv").read_bytes() == (run / "predictions.csv").read_bytes()
 
