@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import soxr
 from numpy.typing import NDArray
-from scipy import fft, signal
+from scipy import fft
 
 from . import noise
 from .noise import Rng
@@ -161,6 +161,8 @@ def reverberate(
 
 def _automatic_gain(sound: NDArray, rng: Rng, rate: int) -> NDArray:
     """Even out the level, as phones do: partly or wholly, within 20 to 500 ms."""
+    from scipy import signal  # here, since importing it takes longer than most commands do
+
     decay, mean = np.exp(-1 / (0.02 * 25 ** rng.random() * rate)), noise.power(sound) + 1e-20
     power = signal.lfilter([1 - decay], [1, -decay], sound**2 / mean, zi=[decay * rng.random()])[0]
     return sound * (power + 10 ** rng.uniform(-4, -2)) ** -rng.uniform(0.3, 0.55)

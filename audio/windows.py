@@ -83,7 +83,7 @@ def level_db(samples: NDArray) -> float:
 def treble(samples: Any) -> Any:
     """The energy of the steps from sample to sample, in which rumble hardly counts. Of an array or a graph's tensor."""
     steps = samples[1:] - samples[:-1]
-    return steps @ steps
+    return (steps * steps).sum(0)
 
 
 def pool(probabilities: NDArray, how: str) -> NDArray:

@@ -20,6 +20,7 @@ from voxcascade.export.stream import stream_file
 from voxcascade.support.runtime import open_session
 
 RATE = 16_000
+EXCERPT_S = 100
 
 
 def excerpts(seconds):
@@ -38,7 +39,7 @@ def call_times(session, sound, size):
 
 
 def against_silero():
-    ours, sounds = open_session(stream_file(load_model("starter"))), excerpts(40)
+    ours, sounds = open_session(stream_file(load_model("starter"))), excerpts(EXCERPT_S)
     silero = open_session(distribution("silero-vad").locate_file("silero_vad/data/silero_vad.onnx").read_bytes())
 
     def voice_detector(sound):
@@ -52,7 +53,7 @@ def against_silero():
     peer, *own = race((voice_detector, sounds), *streams, repeats=2)
     for size, seconds in zip(sizes, own, strict=True):
         print(
-            f"  chunks of {size / RATE:g} s: {seconds / 40 * 1000:.2f} ms a second of audio; {peer / seconds:.2f}x silero-vad"
+            f"  chunks of {size / RATE:g} s: {seconds / EXCERPT_S * 1000:.2f} ms a second of audio; {peer / seconds:.2f}x silero-vad"
         )
 
 
@@ -62,8 +63,9 @@ def slowest_call():
     from voxcascade.reference.classifier import NetworkClassifier
 
     values = np.random.default_rng(0).normal(size=(8, 40, 94)).astype("f")
+    none = np.zeros(8, bool)
     network = NetworkClassifier("mobilenet", "mfcc", Training(1, thesis_image=True))
-    network.fit(values, np.arange(8) % 2, groups=np.arange(8) // 2)
+    network.fit(values, np.arange(8) % 2, groups=np.arange(8) // 2, sample_weight=np.ones(8), is_copy=none, is_dev=none)
     session, ours = (
         open_session(network.to_onnx().SerializeToString()),
         open_session(stream_file(load_model("starter"))),

@@ -105,7 +105,12 @@ def grid():
             time.perf_counter(),
         )
         model = NetworkClassifier(architecture, kind, Training(1, False, thesis_image=image)).fit(
-            values, moods, groups=np.arange(12) // 2
+            values,
+            moods,
+            groups=np.arange(12) // 2,
+            sample_weight=np.ones(12),
+            is_copy=np.zeros(12, bool),
+            is_dev=np.zeros(12, bool),
         )
         np.testing.assert_allclose(model.predict_proba(values[:4]).sum(axis=1), 1, atol=1e-5)
         weights = sum(parameter.numel() for parameter in model.network_.parameters())

@@ -65,7 +65,7 @@ class Microphone(NamedTuple):
         """`block` holds the next `BLOCK_S` of audio, which is that many `samples`."""
         # The spread, not the level: a converter that is stuck gives a constant.
         centred = block - block.mean(0)
-        energy, least = centred @ centred, samples * 10 ** (DEAD_DB / 10)
+        energy, least = (centred * centred).sum(0), samples * 10 ** (DEAD_DB / 10)
         # Clipped audio stays at full scale, or on a flat top below that, from one sample to the next.
         size = abs(block)
         peak = size.max(0)

@@ -119,7 +119,7 @@ class _Alarm:
         (doze, before), width = self._unpack(rules), len(self.columns)
         shares, kinds = self._shares(window), len(self.rule.ways)
         if self.info.doze_below:
-            own = treble(window).reshape(1).take([0] * width)
+            own = treble(window).take([0] * width)
             shares = either(doze.skips(own)[:1], constant(np.zeros(kinds * width)), shares, uses=[window])
             doze = doze.after(shares.sum(0), own, below=self.info.doze_below, length=self.length, hop=self.hop)
         length = np.full(width, float(self.length))
@@ -132,7 +132,7 @@ class _Alarm:
         outputs = inline(self.graph, window.reshape(1, self.length))
         p = outputs["probabilities"].reshape(-1).take(self.columns)
         if (quietest_db := self.info.task["window"].get("drop_below_db")) is not None:
-            p = (window @ window < self.length * 10 ** (quietest_db / 10)).where(0.0, p)
+            p = (window.square().sum(0) < self.length * 10 ** (quietest_db / 10)).where(0.0, p)
         branches = {
             kind: outputs[f"p_{kind.layer}"].reshape(-1).take([column])
             for kind, column in branch_columns(self.rule, self.info.layers).items()

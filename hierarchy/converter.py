@@ -37,8 +37,8 @@ def _times_bytes(rows: Tensor, matrix: NDArray) -> Tensor:
     digits = concat([rounded[:1], rounded[1:] - BASE * rounded[:-1]])
     unsigned = op("Flatten", digits + 64.0, axis=2).to(onnx.TensorProto.UINT8)
     products = op("MatMulInteger", unsigned, constant(matrix).T, np.uint8(64)).to(DOUBLE)
-    by_place = products.reshape(DIGITS, -1, len(matrix)) / _wide(places)
-    return op("ReduceSum", by_place, [0], keepdims=0) * unit.to(DOUBLE)
+    summed = _wide(1 / places.reshape(1, DIGITS)) @ products.reshape(DIGITS, -1)
+    return summed.reshape(-1, len(matrix)) * unit.to(DOUBLE)
 
 
 def _kernels(queries: Sequence[tuple[Tensor, Mapping[str, Any]]], landmarks: NDArray) -> list[Tensor]:

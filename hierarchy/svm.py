@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg.blas import daxpy
 
 from .calibration import fit_temperature
 
@@ -122,7 +123,7 @@ class NormalEquations:
 
     def _add(self, weights: dict[tuple[int, int], float], gram: NDArray, moments: NDArray) -> tuple[NDArray, NDArray]:
         for cell, weight in weights.items():
-            gram += weight * self.cells[cell][0]
+            daxpy(self.cells[cell][0].ravel(), gram.ravel(), a=weight)  # in place, with no array between
             moments += weight * self.cells[cell][1]
         return gram, moments
 
