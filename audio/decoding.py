@@ -200,7 +200,28 @@ def stated_seconds(path: Path) -> float:
 def read_audio(
     path: str | Path, *, rate: int = 16_000, channel: int | None = None, start_s: float = 0, most_s: float | None = None
 ) -> NDArray:
-    """Mono float32 at `rate`: the whole recording, or up to `most_s` seconds of it from `start_s`."""
+    """Read a recording as one channel.
+
+    Parameters
+    ----------
+    path : str or Path
+        Any audio or video file that FFmpeg plays.
+    rate : int
+        The sample rate to give it, in Hz.
+    channel : int, optional
+        One channel, counted from 1. By default all are mixed.
+    start_s, most_s : float
+        Where to begin, and how much to read at most, in seconds.
+
+    Returns
+    -------
+    float32 array of shape (samples,)
+        Full scale is -1 to 1.
+
+    Examples
+    --------
+    >>> read_audio("ride.wav", start_s=10, most_s=3)
+    """
     blocks, skip, left = [], round(start_s * rate), sys.maxsize if most_s is None else round(most_s * rate)
     for block in Recording(Path(path), channel).blocks(rate):
         blocks.append(block[skip:][:left].copy())

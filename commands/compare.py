@@ -6,7 +6,7 @@ from . import options as o
 
 EXAMPLE = "compare recordings/ --models cascade,flat --features classic,extended -o runs/compare"
 MODELS = (
-    "cascade, cascade-paper, blend, flat, linear, per-gender, knn, bayes, forest, majority, cnn, "
+    "cascade, cascade-paper, blend, flat, linear, per-gender, svc, knn, bayes, forest, majority, cnn, "
     "or a network such as mobilenet:mfcc."
 )
 
@@ -21,6 +21,9 @@ def run(
     test: Annotated[
         list[str] | None, Option(metavar="CORPUS", help="Train on all of CORPUS... and test on this.")
     ] = None,
+    across: Annotated[
+        bool, Option("--across", help="Train on each corpus, and on all but one, and test on the others.")
+    ] = False,
     no_augment: o.NoAugment = False,
     noise: o.Noise = None,
     background: o.Background = None,
@@ -56,6 +59,7 @@ def run(
             models=models,
             trials=trials,
             test=test,
+            across=across,
             normalise=normalise,
             task=task,
             features=features,

@@ -29,14 +29,14 @@ def run(
     from ..datasets.cutting import Cut
     from ..datasets.extraction import Reading, Take, extract
     from ..datasets.tables import SUFFIXES, FeatureTable, is_table, recipe, write_table
-    from ..features.sets import SMILE_SETS, SMILE_TERMS, vector_features
+    from ..features.sets import SMILE_SETS, SMILE_TERMS, set_name, vector_features
     from ..support.parallel import cluster
     from ..support.writing import check_replaceable
 
     if output.suffix.lower() not in SUFFIXES:
         raise VoxError(f"{output}: a feature table's name must end in .parquet or .csv.")
     check_replaceable(output, is_table, what="a feature table")
-    name, loaded = (features or "classic").lower(), load_task(task)
+    name, loaded = set_name(features or "classic"), load_task(task)
     described = vector_features(name, loaded.front_end.model_dump())
     names = o.column_names(column)
     rows = join_tables(settle_timeline(read_corpus(source, columns=names), loaded) for source in corpus)

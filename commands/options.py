@@ -39,7 +39,10 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace a run that is al
 Task = Annotated[str, Option(metavar="NAME|FILE", help="violence, starter, emotion, crowd, or a TOML file.")]
 Features = Annotated[
     str | None,
-    Option(metavar="SET", help="classic (the default), extended, egemaps, compare, emobase, is09, or columns:PATTERN."),
+    Option(
+        metavar="SET",
+        help="classic (the default), extended, egemaps, compare, emobase, is09, embedding:MODEL or columns:PATTERN.",
+    ),
 ]
 Columns = Annotated[
     list[str] | None, Option(metavar="OURS=THEIRS", help="A manifest's own name for a column; or ignore=NAME.")

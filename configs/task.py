@@ -188,7 +188,22 @@ class Task(Section):
 
 
 def load_task(source: str | Path) -> Task:
-    """A preset by name, or a TOML file, which may begin with `extends = "PRESET"`."""
+    """Read a task: the classes, the layers above them, and how audio is cut and learnt.
+
+    Parameters
+    ----------
+    source : str or Path
+        A preset's name, or a TOML file, which may begin with `extends = "PRESET"`.
+
+    Returns
+    -------
+    Task
+        It has the file's keys as attributes, and can be given as `task=` to `fit`, `compare` and `tune`.
+
+    Examples
+    --------
+    >>> load_task("violence").window.seconds
+    """
     path = PRESETS.get(str(source).lower(), Path(source))
     if not path.is_file():
         raise VoxError(f'there is no task "{source}". Give a TOML file or one of: {listed(PRESETS)}.')

@@ -22,7 +22,25 @@ TEXT = "file path corpus origin role digest folder speaker group gender fold spl
 
 
 def read_corpus(source: str | Path | pd.DataFrame, *, columns: Mapping[str, str] | None = None) -> pd.DataFrame:
-    """A manifest or a DataFrame like one, a folder in any known layout, one recording, or the name `emodb`."""
+    """Read a corpus's labels. No audio is decoded.
+
+    Parameters
+    ----------
+    source : path or DataFrame
+        A manifest or a DataFrame like one, a folder in any known layout, one recording, or the name "emodb".
+    columns : dict, optional
+        A manifest's own headings, by our names for them, such as `{"label": "Verdict"}`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each clip or labelled stretch, with `path`, `start`, `end` (seconds), `label`, `emotion`,
+        `speaker`, `gender` and the manifest's other columns.
+
+    Examples
+    --------
+    >>> read_corpus("corpus/manifest.csv")["speaker"].nunique()
+    """
     if isinstance(source, pd.DataFrame):
         already_read = {"path", "origin", "corpus"} <= set(source.columns)
         table = join_tables([source]) if already_read else to_table(manifest.read_manifest(source, columns or {}))

@@ -47,7 +47,8 @@ def build(
     found, names, augmenter = _listen(gathered._replace(rows=rows), sets, settings, scored & (not tuning), extra)
 
     rows = found.rows.assign(role=found.rows["part"]).drop(columns="part")
-    rows, rules = (protocol.held_out if is_held_out else protocol.cross_validation)(rows, settings)
+    folding = protocol.corpus_out if settings.across else protocol.cross_validation
+    rows, rules = (protocol.held_out if is_held_out else folding)(rows, settings)
     tested = rows[rows["fold"] != roles.TRAIN_ONLY]
     if settings.normalise_speakers:
         if (rows["speaker"] == "").any():

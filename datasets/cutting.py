@@ -106,10 +106,11 @@ class Cutter:
         self.length = round(cut.seconds * rate) if cut.seconds else None
         self.longest = MAX_CLIP_S * rate
         self.hop = round((cut.hop_s or 1) * rate)
-        self.bounds = [
-            (round(min(start, 1e9) * rate), round(min(start, 1e9) * rate) + round(min(end - start, 1e9) * rate))
-            for start, end in segments
-        ]
+
+        def samples(seconds: float) -> int:
+            return round(min(seconds, 1e9) * rate)  # infinity cannot be rounded
+
+        self.bounds = [(samples(start), samples(start) + samples(end - start)) for start, end in segments]
         self.found: list[dict[str, list]] = [{"spans": [], "levels": [], "values": []} for _ in segments]
         self._waiting = sorted(range(len(self.bounds)), key=self.bounds.__getitem__, reverse=True)
         self._open: list[_Segment] = []

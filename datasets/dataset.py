@@ -109,11 +109,10 @@ class Dataset:
     def labels(self, layers: Sequence[Layer]) -> pd.DataFrame:
         """Each row's label in every one of these layers that can be learnt. Says which cannot."""
         labels = layer_labels(self.rows, list(layers))
-        learnt = self._describe(
-            labels,
-            [*self.learnt.index, *[GENERATED] * len(self.generated)],
-            [*[""] * len(self.learnt), *self.generated],
-        )[1]
+        # One window of each generated sound stands for all of its kind.
+        rows = list(self.learnt.index) + [GENERATED] * len(self.generated)
+        made = [""] * len(self.learnt) + list(self.generated)
+        _, learnt = self._describe(labels, rows, made)
         if self.lent:
             learnt = pd.concat([learnt, self.lent.layers.reindex(columns=labels.columns)])
         for name in list(labels):
@@ -134,11 +133,13 @@ class Dataset:
             np.repeat(list(parts), [len(own.row) for own in parts.values()]),
         )
         source, layers = self._describe(labels, windows.row, made)
+        # Generated windows are dealt among some speakers of their own, so that every inner fold gets some.
+        made_up_speaker = -1 - np.arange(len(made)) % 40
         train = TrainingSet(
             values=windows.values,
             classes=source["class"].to_numpy(str),
             layers=layers,
-            units=np.where(windows.row == GENERATED, -1 - np.arange(len(made)) % 40, source["unit"]).astype(int),
+            units=np.where(windows.row == GENERATED, made_up_speaker, source["unit"]).astype(int),
             weight=window_weights(source, self.task),
             is_copy=made != "",
             is_background=source["is_background"].to_numpy(),
@@ -187,8 +188,20 @@ def _with_lent(train: TrainingSet, lent: Lent) -> TrainingSet:
     count, own = len(lent.units), ~(train.is_background | train.is_dev)
     total = train.weight[own].sum() * min(1, LENT_SPEAKERS / len(np.unique(train.units[own])))
     yes, no, blank = np.ones(count, bool), np.zeros(count, bool), np.full(count, "")
-    layers = pd.concat([train.layers, lent.layers.reindex(columns=train.layers.columns)], ignore_index=True)
-    more = (lent.values, blank, None, -100 - lent.units, np.full(count, total / count), yes, no, no, yes, blank)
-    return TrainingSet(
-        *(layers if new is None else np.concatenate([old, new]) for old, new in zip(train, more, strict=True))
+    more = TrainingSet(
+        values=lent.values,
+        classes=blank,
+        layers=lent.layers.reindex(columns=train.layers.columns),
+        units=-100 - lent.units,
+        weight=np.full(count, total / count),
+        is_copy=yes,
+        is_background=no,
+        is_dev=no,
+        is_lent=yes,
+        corpus=blank,
     )
+    columns = (
+        pd.concat(pair, ignore_index=True) if isinstance(pair[0], pd.DataFrame) else np.concatenate(pair)
+        for pair in zip(train, more, strict=True)
+    )
+    return TrainingSet(*columns)

@@ -36,7 +36,7 @@ def follow_split(rows: pd.DataFrame, settings: Settings, *, tuning: bool) -> pd.
             notice(f"{own['corpus'].iloc[0]} has a split, so only its test rows are scored.")
             rows = rows.drop(others)
     split = rows["split"].where(rows["part"] == roles.EXAMPLE, "")
-    if settings.random_split or not (split == "train").any() or not split.isin(["dev", "test"]).any():
+    if settings.random_split or settings.across or not (split == "train").any() or not split.isin(["dev", "test"]).any():
         return rows
     if not (settings.test or tuning or (split == "test").any()):
         notice("the split has no test rows, so its dev rows are scored, and not tuned on.")
@@ -87,6 +87,26 @@ def cross_validation(rows: pd.DataFrame, settings: Settings) -> tuple[pd.DataFra
             f"It needs more {people.unit_name(rows)}s."
         )
     return rows, Protocol(words, marks)
+
+
+def corpus_out(rows: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame, Protocol]:
+    """Each corpus is one fold."""
+    if (count := rows["corpus"].nunique()) < 2:
+        raise VoxError(f"{rows['corpus'].iloc[0]}: is one corpus, and --across needs two or more.")
+    recording = rows["digest"].where(rows["digest"] != "", rows["path"])
+    if len(both := rows[rows["corpus"].groupby(recording).transform("nunique") > 1]):
+        raise VoxError(f"{both['path'].iloc[0]}: is in two of the corpora, so it would be learnt and then tested.")
+    marks, notes = unnamed_marks(rows, "the folds"), []
+    if people.straddling(rows, rows["corpus"]).any():
+        marks = ["the same speakers are in several corpora"]
+    elif any(
+        has_heard(heard(rows.drop(own.index)), own, match=people.possible_identity) for _, own in rows.groupby("corpus")
+    ):
+        notes = [_SAME_NUMBERS]
+    units = [people.find_units(own) + number * len(rows) for number, (_, own) in enumerate(rows.groupby("corpus"))]
+    order = np.concatenate([own.index for _, own in rows.groupby("corpus")])
+    rows = rows.assign(fold=rows["corpus"], unit=pd.Series(np.concatenate(units), order))
+    return rows, Protocol(f"one corpus out, {count} folds", marks, notes)
 
 
 def fold_names(rows: pd.DataFrame) -> list[str]:

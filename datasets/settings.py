@@ -37,6 +37,7 @@ class Settings:
     noise: Sequence[Path] = ()
     background: Sequence[Source] = ()
     test: Sequence[Source] = ()
+    across: bool = False
     conditions: Sequence[Condition] = ()
     layers_from: str | None = None
     trials: int = 0
@@ -59,6 +60,7 @@ class Settings:
         noise: str | Path | Sequence[str | Path] | None = None,
         background: Sources | None = None,
         test: Sources | None = None,
+        across: bool = False,
         conditions: str | Sequence[str] = "",
         layers_from: str | Path | None = None,
         trials: int = 0,
@@ -73,6 +75,8 @@ class Settings:
         """From the commands' options, by their names."""
         if split not in ("speaker", "random") or normalise not in ("none", "speaker"):
             raise VoxError('split must be "speaker" or "random", and normalise "none" or "speaker".')
+        if across and (test or background or layers_from or split == "random"):
+            raise VoxError("--across goes with none of --test, --background, --layers-from and --split random.")
         return cls(
             task=task if isinstance(task, Task) else load_task(task or "violence"),
             seed=seed,
@@ -82,6 +86,7 @@ class Settings:
             noise=[Path(source) for source in one_or_more(noise)],
             background=one_or_more(background),
             test=one_or_more(test),
+            across=across,
             conditions=parse_conditions(",".join(one_or_more(conditions))),
             layers_from=str(layers_from) if layers_from else None,
             trials=trials,
@@ -98,7 +103,7 @@ class Settings:
     def as_dict(self) -> dict[str, Any]:
         plain = ("seed", "augment", "layers_from", "trials", "random_split", "normalise_speakers", "allow_overlap")
         return {
-            **{name: getattr(self, name) for name in plain},
+            **{name: getattr(self, name) for name in (*plain, "across")},
             **{name: [source_name(item) for item in getattr(self, name)] for name in ("noise", "background", "test")},
             "conditions": [condition.name for condition in self.conditions],
             "columns": dict(self.columns),

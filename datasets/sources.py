@@ -120,7 +120,8 @@ def own_columns(gathered: Gathered, name: str, wanted: Sequence[str] = ()) -> tu
         rows = rows.combine_first(stored[matching_columns(name, stored)].reindex(rows.index))
     others = rows.columns.difference(_NOT_FEATURES, sort=False)
     names = list(wanted) or matching_columns(name, others)
-    if missing := [column for column in names if column not in rows] if names else [name.removeprefix(COLUMNS_PREFIX)]:
+    missing = [column for column in names if column not in rows] if names else [name.removeprefix(COLUMNS_PREFIX)]
+    if missing:
         source = source_of(rows)
         raise VoxError(
             f"{source}: has no column {listed(missing, 3)}. Its other columns are: {listed(others) or 'none'}."

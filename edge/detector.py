@@ -29,10 +29,28 @@ def event_labels(info: Metadata, label: str | None = None) -> list[str]:
 
 
 class Detector:
-    """Feed it mono audio at `model.rate`; the size of the chunks never changes its answer.
+    """Finds events in audio that arrives in chunks. The size of the chunks never changes its answer.
 
-    `on_window(start, end, scores)` sees every window's probabilities, by layer. `on_fault(fault)` is told
-    as a fault begins and ends; without it, that goes to the log. `mapper` may be a thread pool's `map`.
+    Parameters
+    ----------
+    model : Model, str or Path
+        A model, or what `load_model` takes.
+    label : str, optional
+        Look for this class only. By default, for all but the ordinary one.
+    threshold : float from 0 to 1, optional
+        The score at which an event begins, if not the model's own.
+    hop_s : float, optional
+        Seconds between windows, if not the model's own.
+    on_window : callable, optional
+        Gets every window's start and end in seconds, and its probabilities by layer.
+    on_fault : callable, optional
+        Gets each fault as it begins and as it ends. Without it, faults go to the log.
+    tracker, mapper : callable, optional
+        What turns scores into events; and a `map`, such as a thread pool's, that scores the windows.
+
+    Examples
+    --------
+    >>> list(Detector("starter").run([read_audio("ride.wav")]))
     """
 
     def __init__(
@@ -71,6 +89,18 @@ class Detector:
         return list(self._watch.open.values())
 
     def feed(self, chunk: ArrayLike) -> list[Event]:
+        """Hear some more audio.
+
+        Parameters
+        ----------
+        chunk : array of shape (samples,)
+            Mono, at the model's sample rate, of any length.
+
+        Returns
+        -------
+        list of Event
+            Those that began or ended. Each event comes twice, first with `ongoing` true.
+        """
         # The copy lets the caller reuse its buffer, as sound cards' callbacks do.
         samples = as_waveform(chunk).copy()
         self._watch.hear(samples)
@@ -82,6 +112,7 @@ class Detector:
         return events + [event for tracker in self._trackers.values() for event in tracker.finish()]
 
     def run(self, chunks: Iterable[ArrayLike]) -> Iterator[Event]:
+        """`feed` each of the `chunks`, then `finish`, and give the events as they come."""
         for chunk in chunks:
             yield from self.feed(chunk)
         yield from self.finish()

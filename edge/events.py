@@ -9,15 +9,28 @@ from .rules import Rule, at_rest, step
 
 @dataclass(frozen=True)
 class Event:
+    """A stretch of time in which the alarm was on.
+
+    Attributes
+    ----------
+    start, end : float
+        Seconds into the audio.
+    label : str
+        Its class.
+    score : float
+        The highest smoothed score so far, from 0 to 1.
+    ongoing : bool
+        True in the announcement that it has begun; `end` is then the time of that announcement.
+    kind : str or None
+        What began it, such as "anger" or "scream", for a model that tells kinds apart.
+    """
+
     start: float
     end: float
     label: str
     score: float
-    """The highest smoothed score so far."""
     ongoing: bool = False
-    """True in the announcement that it has begun; `end` is then the time of that announcement."""
     kind: str | None = None
-    """What began it, such as "anger" or "scream", for a model that tells kinds apart."""
 
 
 class Tracker(Protocol):

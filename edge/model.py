@@ -63,7 +63,15 @@ class Metadata:
 
 @dataclass(frozen=True)
 class Model:
-    """Called on one window, gives a vector: the classes' probabilities, each layer's, then novelty."""
+    """A model file, as `load_model` gives it.
+
+    Attributes
+    ----------
+    graph : bytes
+        The ONNX model.
+    info : Metadata
+        The file's metadata, such as `classes`, `layers`, `sample_rate` and `threshold`.
+    """
 
     graph: bytes
     info: Metadata
@@ -87,6 +95,7 @@ class Model:
         return feature_set(info.features, info.task["front_end"], seconds=info.window_s)
 
     def __call__(self, window: NDArray) -> NDArray:
+        """One window's vector: the classes' probabilities, each layer's, then novelty."""
         return self.run((self.front_end(window) if self.front_end else window)[None])[0]
 
     def run(self, batch: NDArray) -> NDArray:
@@ -107,7 +116,23 @@ class Model:
         return LONGEST_MEAN_S if self.info.ordinary and self.info.task["window"]["pool"] == "mean" else MAX_CLIP_S
 
     def score_clip(self, samples: ArrayLike) -> dict[str, NDArray]:
-        """A clip at the model's sample rate, its windows pooled. "novelty" has one value per window."""
+        """Score one short clip. For a long recording, use `Detector`.
+
+        Parameters
+        ----------
+        samples : array of shape (samples,)
+            Mono, at `info.sample_rate`. Floats from -1 to 1, or integers at their type's full scale.
+
+        Returns
+        -------
+        dict of arrays
+            Under "class", the probability of each of `info.classes`; under each layer's name, that of each of its
+            branches. "novelty" has a value for each window, which is over 1 if it is unlike the training data.
+
+        Examples
+        --------
+        >>> load_model("starter").score_clip(read_audio("ride.wav", most_s=3))["class"]
+        """
         clip, rule = as_waveform(samples), self.info.task["window"]
         if not len(clip):
             raise VoxError("the clip is empty.")
@@ -124,7 +149,21 @@ class Model:
 
 
 def load_model(source: str | Path) -> Model:
-    """A run folder, an ONNX file or the name `starter`."""
+    """Open a trained model. No code from the file is run.
+
+    Parameters
+    ----------
+    source : str or Path
+        A run folder, an ONNX file that voxcascade wrote, or "starter".
+
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> load_model("starter").info.classes
+    """
     path = STARTER if source == "starter" and not Path(source).exists() else Path(source)
     if path.is_dir():
         if not (path / "model.onnx").is_file():

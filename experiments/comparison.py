@@ -9,6 +9,7 @@ from ..export.cost import cost
 from ..export.joining import build, describe_model
 from ..hierarchy.models import layers_of
 from ..support.errors import VoxError
+from .crossing import cross_corpora
 from .crossval import cross_validate
 from .entries import plan
 from .records import record
@@ -31,7 +32,7 @@ def compare(
     Parameters
     ----------
     corpus, output, overwrite, report, **options
-        As for `fit`. The options `test`, `trials` and `normalise` are for this verb.
+        As for `fit`. The options `test`, `across`, `trials` and `normalise` are for this verb.
     models, features : str or list of str
         Every model runs on every feature set. A string may hold several, with commas.
 
@@ -58,6 +59,8 @@ def compare(
             else:
                 info = describe_model(model, entry.features, data.features, data.task, {})
                 result.summary["cost"] |= cost(build(model, data.features, info), model)
+            if settings.across:
+                result.summary["across"] = cross_corpora(entry, data, result, settings)
             results.append(result)
         return record("compare", data, results, settings, folder, list(datasets))
 

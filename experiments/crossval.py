@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..audio.windows import CLEAN, TIMELINE
-from ..datasets.dataset import Dataset
+from ..datasets.dataset import Dataset, TrainingSet
 from ..datasets.protocol import fold_names
 from ..datasets.settings import Settings
 from ..hierarchy import CascadeClassifier
@@ -71,16 +71,24 @@ def _in_fold(data: Dataset, test: str, fold: str) -> NDArray:
     return np.isin(data.tests[test].row, rows.index[rows["fold"] == fold])
 
 
-def _fold(fold: str, *, entry: Entry, data: Dataset, layers: pd.DataFrame, settings: Settings) -> FoldResult:
+def training_set(entry: Entry, data: Dataset, layers: pd.DataFrame, *, without: str | None) -> TrainingSet:
     # Chance is one answer for all folds. Each fold's own majority would be the class that its test rows most lack.
-    train = data.training_set(layers, without=None if entry.model == "majority" else fold)
-    started = time.perf_counter()
+    return data.training_set(layers, without=None if entry.model == "majority" else without)
+
+
+def tune_and_fit(entry: Entry, train: TrainingSet, settings: Settings) -> tuple[Any, dict[str, Any]]:
+    """The model, and what a search inside this training set chose for it, if the run has trials."""
     tuned = {}
     if settings.trials:
         from .search import nested_search
 
         tuned = nested_search(entry, train, settings)
-    model = fit_model(entry, train, settings, tuned)
+    return fit_model(entry, train, settings, tuned), tuned
+
+
+def _fold(fold: str, *, entry: Entry, data: Dataset, layers: pd.DataFrame, settings: Settings) -> FoldResult:
+    train, started = training_set(entry, data, layers, without=fold), time.perf_counter()
+    model, tuned = tune_and_fit(entry, train, settings)
     seconds = getattr(model, "seconds_", time.perf_counter() - started)
 
     classes = {CLASS_LAYER: data.classes}

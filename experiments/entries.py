@@ -7,7 +7,7 @@ from ..datasets.building import build
 from ..datasets.dataset import Dataset
 from ..datasets.settings import Settings, Sources, comma_list, one_or_more
 from ..datasets.sources import follow_tables
-from ..features.sets import COLUMNS_PREFIX, feature_set
+from ..features.sets import feature_set, set_name
 from ..features.spectrograms import SCALES, THESIS_KINDS
 from ..hierarchy.models import OTHER_NAMES, SVMS
 from ..hierarchy.rivals import RIVALS
@@ -41,6 +41,8 @@ class Plan(NamedTuple):
         return build(self.sources, sets, self.settings, tuning=tuning)
 
     def only_entry(self, verb: str) -> Entry:
+        if self.settings.across:
+            raise VoxError(f"across is for compare, not {verb}.")
         if len(self.entries) > 1:
             raise VoxError(f"{verb} takes one model and one feature set. For several, use compare.")
         return self.entries[0]
@@ -49,7 +51,7 @@ class Plan(NamedTuple):
 def plan(corpus: Sources, models: str | Sequence[str], features: str | Sequence[str] | None, **options: Any) -> Plan:
     """Every vector model on every feature set, and each network on its own input. No audio is read."""
     sources, entries = one_or_more(corpus), []
-    sets = [name if name.startswith(COLUMNS_PREFIX) else name.lower() for name in comma_list(features)]
+    sets = [set_name(name) for name in comma_list(features)]
     sets, settings = follow_tables(sources, sets, Settings.parse(**options))
     for given in comma_list(models):
         name = OTHER_NAMES.get(given.lower(), given.lower())

@@ -23,6 +23,7 @@ from ..export.opening import is_svm, open_model
 from ..export.parity import checked_export, checked_stream
 from ..export.stream import check_streams
 from ..export.threshold import operating_point
+from ..features.embeddings import PREFIX as EMBEDDING_PREFIX
 from ..features.sets import FeatureSet, GraphFeatures, feature_set
 from ..hierarchy.state import load_state
 from ..reference.loading import load_network
@@ -55,6 +56,9 @@ def export(
         raise VoxError(f"{output}: belongs to a run. Choose another name.")
     check_replaceable(output, is_model_file, what="a model")
     run = load_run(source) if Path(source).is_dir() else None
+    features = (run.record.get("model", {}) if run else vars(load_model(source).info)).get("features", "")
+    if features.startswith(EMBEDDING_PREFIX):
+        raise VoxError(f"{source}: a pretrained encoder is a reference, and does not export. Fit classic or extended.")
     make: Callable[..., tuple[Model, float | None]]
     make = partial(rebuild, run) if run and "adaptation" not in run.record else partial(_restate, load_model(source))
     (model, parity), point = make(), None

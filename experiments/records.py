@@ -13,7 +13,8 @@ from ..datasets.dataset import Dataset
 from ..datasets.settings import Settings
 from ..datasets.tables import write_csv
 from ..features.sets import SMILE_SETS, SMILE_TERMS
-from ..scoring.results import Result, pair_up
+from ..scoring.pairs import pair_up
+from ..scoring.results import Result
 
 PICKED_MARK = "review picked the labelled stretches, so they are no fair sample"
 
@@ -23,12 +24,16 @@ def record(
 ) -> dict[str, Any]:
     """Saves the scores, and gives what goes into run.json."""
     protocol, summary = data.protocol, data.summary(data.rows)
-    marks = [*protocol.marks, *[PICKED_MARK] * bool(picked(data.rows[data.rows["fold"] != roles.TRAIN_ONLY]).any())]
+    tested = data.rows[data.rows["fold"] != roles.TRAIN_ONLY]
+    marks = [*protocol.marks, PICKED_MARK] if picked(tested).any() else list(protocol.marks)
     if results:
         _save_scores(folder, results, marks)
     caveats = {
         "These voices are synthetic: the scores prove the plumbing, not accuracy.": summary["synthetic"],
         "Acted anger stands in for violence here; real violence was not heard.": summary["anger_as_violence"],
+        "svc gives no probabilities of its own, so its log loss and calibration mean little.": any(
+            result.summary["model"] == "svc" for result in results
+        ),
         SMILE_TERMS: set(sets) & set(SMILE_SETS),
     }
     notes = [*protocol.notes, *(describe_agreement(dict(found)) for found in data.agreement)]

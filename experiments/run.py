@@ -69,8 +69,14 @@ class Run:
             ]
         )
 
+    @property
+    def across(self) -> pd.DataFrame:
+        """With `across=True`: a row for each model, `trained_on` (missing for all the others) and `tested_on`."""
+        results = self.record["results"]
+        return self._marked([_entry(result) | cell for result in results for cell in result.get("across", ())])
+
     def scores(self, name: str = "predictions") -> pd.DataFrame:
-        """Out-of-fold "predictions" per row, or "windows". Those that are `counted` make the metrics."""
+        """Held-out scores. `name` is "predictions", by row, or "windows". Those that are `counted` make the metrics."""
         try:
             return pd.read_parquet(self.folder / f"{name}.parquet")
         except (OSError, ValueError) as error:
@@ -116,7 +122,8 @@ class Run:
 
 def caveats(record: Any) -> list[str]:
     marks = [f"Not an estimate for unseen speakers: {mark}." for mark in record["marks"]]
-    return [*[f"Protocol: {record['protocol']}."] * bool(record["protocol"]), *marks, *record["notes"]]
+    protocol = [f"Protocol: {record['protocol']}."] if record["protocol"] else []
+    return protocol + marks + record["notes"]
 
 
 def _entry(result: dict[str, Any]) -> dict[str, Any]:
@@ -130,6 +137,14 @@ def _bounds(name: str, interval: list[float] | None) -> dict[str, float]:
 
 def load_run(folder: str | Path) -> Run:
     """Open a run folder of this release or an earlier one.
+
+    Parameters
+    ----------
+    folder : str or Path
+
+    Returns
+    -------
+    Run
 
     Examples
     --------

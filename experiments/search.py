@@ -36,6 +36,7 @@ GRIDS: dict[str, tuple[Any, ...]] = {
     "blend": (0.0, 0.25, 0.5, 0.75),
 }
 RIVAL_GRIDS: dict[str, dict[str, tuple[Any, ...]]] = {
+    "svc": {"C": GRIDS["C"], "gamma": GRIDS["gamma"]},
     "knn": {"n_neighbors": (1, 3, 5, 9, 15, 25), "weights": ("uniform", "distance")},
     "bayes": {"var_smoothing": (1e-3, 1e-2, 0.1, 0.3, 1.0, 3.0)},
     "forest": {"min_samples_leaf": (1, 2, 4, 8), "max_features": (0.02, 0.05, 0.1, 0.2)},

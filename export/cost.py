@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..edge.model import Model
+from ..features.embeddings import EmbeddingFeatures
 from ..features.sets import ColumnFeatures
 from ..support.runtime import open_session
 from .parity import synthetic_window
@@ -23,7 +24,10 @@ def cost(model: Model, estimator: Any) -> dict[str, Any]:
         width = open_session(model.graph).get_inputs()[0].shape[1]
         verdict, form = partial(model.run, np.ones((1, width))), "your columns, whose own time is not counted"
     latency_ms = 1000 * float(np.median(timeit.repeat(verdict, number=1, repeat=15)))
-    return {"bytes": len(model.graph), "latency_ms": latency_ms, "window_s": len(window) / model.rate, "input": form}
+    size = len(model.graph)
+    if isinstance(model.front_end, EmbeddingFeatures):
+        size, form = size + model.front_end.weight_bytes, "encoder included"
+    return {"bytes": size, "latency_ms": latency_ms, "window_s": len(window) / model.rate, "input": form}
 
 
 _MEMORY_PROBE = """

@@ -20,7 +20,25 @@ from .sets import GRAPH_SETS, vector_features
 
 
 class FeatureExtractor(TransformerMixin, BaseEstimator):
-    """16 kHz mono waveforms, as an array or a list of any lengths, to one feature vector each."""
+    """A scikit-learn transformer from waveforms to one feature vector each. It needs no fitting.
+
+    Parameters
+    ----------
+    features : str
+        A feature set, such as "classic" or "extended".
+    absolute_level : bool
+        Keep the energies' level. By default they are relative to the clip's own, so gain does not matter.
+    subtract_noise : bool
+        Take the spectrum of the quietest frames off every frame.
+    silence_db : float, optional
+        A clip whose loudest frame is under this level, in dBFS, gives all zeros.
+    n_jobs : int, optional
+        Threads; -1 uses every core.
+
+    Examples
+    --------
+    >>> FeatureExtractor("extended").transform([read_audio("ride.wav", most_s=3)]).shape
+    """
 
     def __init__(
         self,
@@ -41,6 +59,17 @@ class FeatureExtractor(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Iterable[ArrayLike]) -> NDArray:
+        """Describe each clip.
+
+        Parameters
+        ----------
+        X : array of shape (clips, samples), or a list of arrays of any lengths
+            Mono, at 16 kHz, and at most 60 s each.
+
+        Returns
+        -------
+        float32 array of shape (clips, features)
+        """
         features = vector_features(self.features, self.get_params())
 
         def describe(samples: ArrayLike) -> NDArray:
@@ -69,7 +98,7 @@ class FeatureExtractor(TransformerMixin, BaseEstimator):
 def _shape(operator: Any) -> None:
     extractor = operator.raw_operator
     if extractor.features not in GRAPH_SETS:
-        raise VoxError(f"{extractor.features} features are computed by openSMILE, so they cannot become ONNX.")
+        raise VoxError(f"{extractor.features} features are computed by another library, so they cannot become ONNX.")
     operator.outputs[0].type = FloatTensorType([None, len(extractor.get_feature_names_out())])
 
 

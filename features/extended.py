@@ -4,13 +4,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..support.graph import FLOAT, INT, Tensor, concat, op
 from . import pitch
-from .spectra import decibels, smooth
+from .spectra import HOP, SAMPLE_RATE, decibels, smooth
 from .statistics import STATISTICS, Block, track_statistics
 from .tracks import FLOOR, MEL_BANDS, Tracks, cepstrum, keep_frames, mel_filters
 
+FRAMES_PER_S = SAMPLE_RATE // HOP
 BANDS = [f"band{band + 1}" for band in range(MEL_BANDS)]
 CEPSTRA = [f"c{number}" for number in range(1, 15)]
 
@@ -20,7 +22,14 @@ def _averaging(weight: Tensor) -> Tensor:
     return (weight / (weight.sum(1) + 1e-3)).T
 
 
+def _runs(count: int, *, of: int) -> NDArray:
+    """Rows that each add up a run of neighbours, among `count` values."""
+    run = np.arange(count) // of
+    return (np.unique(run)[:, None] == run).astype(float)
+
+
 def _change(rows: Tensor, reach: int = 1) -> Tensor:
+    """Each frame's value `reach` frames later, less that `reach` frames earlier."""
     padded = op("Pad", rows, [0, reach, 0, reach], mode="edge")
     return padded[:, 2 * reach :] - padded[:, : -2 * reach]
 
@@ -59,6 +68,7 @@ class Frames:
 
 
 def mfcc(f: Frames) -> Iterator[Block]:
+    """Timbre: the mean and spread of 14 cepstral coefficients, and how fast each moves."""
     yield _moments(f.mfcc, CEPSTRA, f.weights("active", "voiced", "unvoiced"))
     speed, over_active = _change(f.mfcc), _averaging(f.active)
     movement = [abs(speed) @ over_active, abs(_change(f.mfcc, 3)) @ over_active]
@@ -67,6 +77,7 @@ def mfcc(f: Frames) -> Iterator[Block]:
 
 
 def mel(f: Frames) -> Iterator[Block]:
+    """The spectrum's outline: each mel band's level in dB against its frame's, and how fast it moves."""
     yield _moments(f.tracks.mel_db - f.energy_db, BANDS, f.weights("voiced", "unvoiced"))
     speed = _change(f.tracks.mel_db)
     movement = [abs(speed) @ f.over_voiced, (speed.square() @ _averaging(f.active) + 1e-4).sqrt()]
@@ -74,6 +85,7 @@ def mel(f: Frames) -> Iterator[Block]:
 
 
 def shape(f: Frames) -> Iterator[Block]:
+    """Eight tracks that sum up each frame's spectrum: their moments, and their statistics within 35 dB of the peak."""
     magnitude, band = f.tracks.mel_power.sqrt(), np.arange(MEL_BANDS, dtype=float)[None]
     share, loudness = magnitude / magnitude.sum(0), f.loudness.sum(0)
     centroid = band @ share
@@ -94,6 +106,7 @@ def shape(f: Frames) -> Iterator[Block]:
 
 
 def prosody(f: Frames) -> Iterator[Block]:
+    """Melody and pace: how pitch and energy move, their course over six stages of the clip, and changes a frame."""
     for reach in (1, 2, 4):
         # The clip keeps an octave error from counting as a leap.
         glide, swell = _change(f.semitones, reach).clip(-2.0 * reach, 2.0 * reach), _change(f.energy_db, reach)
@@ -105,7 +118,8 @@ def prosody(f: Frames) -> Iterator[Block]:
         yield _moments(concat(list(rows.values())), list(rows), {f"{20 * reach}ms": throughout})
 
     progress = f.voiced.cumsum(1) / (f.voiced.sum(1) + 1e-3)
-    stages = _averaging(((progress - np.linspace(0, 1, 6)[:, None]).square() * -30.0).exp() * f.voiced)
+    near_stage = ((progress - np.linspace(0, 1, 6)[:, None]).square() * -30.0).exp()
+    stages = _averaging(near_stage * f.voiced)
     contours = concat([f.semitones, f.energy_db, f.mfcc[:1], f.tracks.pitch.harmonicity])
     names = ["f0", "energy", "c1", "harmonicity"]
     yield Block(contours @ (stages - f.over_voiced), names, [f"stage{stage}" for stage in range(1, 7)])
@@ -116,20 +130,24 @@ def prosody(f: Frames) -> Iterator[Block]:
 
 
 def modulation(f: Frames) -> Iterator[Block]:
-    quarters = np.kron(np.eye(4), np.ones(7))[:, :MEL_BANDS]
+    """Rhythm: the share of six envelopes' fluctuation that lies in each of eight bands from 1 to 32 Hz."""
+    quarters = _runs(MEL_BANDS, of=7)
     envelopes = concat([quarters @ f.loudness, f.voiced, (f.semitones - f.semitones @ f.over_voiced) * f.voiced])
     envelopes = envelopes - envelopes.mean(1)
     hz = np.geomspace(1, 32, 24)
-    phase = op("Range", 0, f.voiced.length(1).reshape(), 1).to(FLOAT).reshape(-1, 1) * (2 * np.pi * hz / 100)
+    frame_number = op("Range", 0, f.voiced.length(1).reshape(), 1).to(FLOAT).reshape(-1, 1)
+    phase = frame_number * (2 * np.pi * hz / FRAMES_PER_S)
     power = (envelopes @ op("Cos", phase)).square() + (envelopes @ op("Sin", phase)).square()
-    power = power @ np.kron(np.eye(8), np.ones(3)).T
+    power = power @ _runs(len(hz), of=3).T
     names = ["quarter1", "quarter2", "quarter3", "quarter4", "voicing", "f0"]
     yield Block((power / (power.sum(1) + 1e-6) + 1e-5).log(), names, [f"{rate:.1f}hz" for rate in hz[1::3]])
 
 
 def voice(f: Frames) -> Iterator[Block]:
+    """Breathy or pressed: the first four harmonics against each other and the gaps between, and noisiness by band."""
     f0_bin = (f.tracks.pitch.octaves * np.log(2)).exp() * (pitch.LOWEST_HZ / pitch.BIN_HZ[1])
-    bins = (f0_bin * np.array([[1, 2, 3, 4, 1.5, 2.5, 3.5]]).T + 0.5).to(INT).clip(0, len(pitch.BIN_HZ) - 1)
+    harmonics_then_gaps = np.array([1, 2, 3, 4, 1.5, 2.5, 3.5])[:, None]
+    bins = (f0_bin * harmonics_then_gaps + 0.5).to(INT).clip(0, len(pitch.BIN_HZ) - 1)
     level_db = decibels(f.tracks.low_band.pick(bins, 0) / (f.tracks.low_band.sum(0) + 1e-20) + 1e-6)
     h1, h2, h3, h4, gap1, gap2, gap3 = np.eye(7)
     rows = {"h1": h1, "h1_h2": h1 - h2, "h2_h4": h2 - h4, "h1_h3": h1 - h3}
@@ -137,7 +155,7 @@ def voice(f: Frames) -> Iterator[Block]:
     yield _moments(np.stack(list(rows.values())) @ level_db, list(rows), f.weights("voiced", "loud"))
 
     # The squared mean of a band's magnitudes over their mean square: near 1 for noise, and less for harmonics.
-    in_fours = np.kron(np.eye(7), np.ones(4))[:, :MEL_BANDS]
+    in_fours = _runs(MEL_BANDS, of=4)
     bands = in_fours @ mel_filters()
     squared_sum = (bands @ f.tracks.power.sqrt()).square() / f.tracks.level
     evenness = squared_sum / ((in_fours * bands.sum(1)[:, None]) @ f.tracks.unfloored_mel + 1e-12)
@@ -146,6 +164,7 @@ def voice(f: Frames) -> Iterator[Block]:
 
 
 def coupling(f: Frames) -> Iterator[Block]:
+    """What moves together: the correlation of each pair of seven tracks, over the voiced frames."""
     names = ["f0", "energy", *CEPSTRA[:4], "harmonicity"]
     rows = concat([f.semitones, f.energy_db, f.mfcc[:4], f.tracks.pitch.harmonicity])
     rows = rows - rows @ f.over_voiced

@@ -68,9 +68,24 @@ def _tracks_graph(absolute_level: bool, subtract_noise: bool) -> bytes:
 
 
 def frame_tracks(audio: ArrayLike, *, absolute_level: bool = False, subtract_noise: bool = False) -> dict[str, NDArray]:
-    """The classic tracks of 16 kHz audio, before smoothing, with `time_s`, `voiced` and `mfcc` (frames, 10).
+    """The classic tracks, frame by frame, before smoothing.
 
-    `f0` to `f3` are in Hz, and NaN in unvoiced frames. Energies are in dB.
+    Parameters
+    ----------
+    audio : array of shape (samples,)
+        Mono, at 16 kHz.
+    absolute_level, subtract_noise : bool
+        As for `FeatureExtractor`.
+
+    Returns
+    -------
+    dict of arrays of shape (frames,)
+        `time_s` and `voiced`; `f0` to `f3` in Hz, which are NaN in unvoiced frames; `energy`, `low_energy` and
+        `high_energy` in dB; `mfcc_norm`; and `mfcc`, of shape (frames, 10). Frames are 10 ms apart.
+
+    Examples
+    --------
+    >>> frame_tracks(read_audio("ride.wav", most_s=3))["f0"]
     """
     session = open_session(_tracks_graph(absolute_level, subtract_noise))
     rows, formants, (voiced,), first = session.run(None, {"audio": as_waveform(audio)})

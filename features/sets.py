@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 from ..support.cache import fingerprint
 from ..support.errors import VoxError, import_extra, listed
 from ..support.runtime import open_session
+from .embeddings import PREFIX as EMBEDDING_PREFIX
+from .embeddings import EmbeddingFeatures
 
 FRONT_END_VERSION = 1
 """Raise it whenever a value of our own sets changes: stored tables and classifiers are checked against it."""
@@ -105,17 +107,26 @@ def matching_columns(name: str, columns: Iterable[str]) -> list[str]:
     return sorted(column for column in columns if fnmatchcase(column.casefold(), pattern))
 
 
+def set_name(given: str) -> str:
+    """Letter case counts only in a pattern or a model's name, which follow a colon."""
+    kind, colon, rest = given.partition(":")
+    return kind.lower() + colon + rest
+
+
 def feature_names(name: str) -> list[str]:
     return list(vector_features(name, {}).groups)
 
 
-def vector_features(name: str, front_end: Mapping[str, Any]) -> GraphFeatures | SmileFeatures:
+def vector_features(name: str, front_end: Mapping[str, Any]) -> GraphFeatures | SmileFeatures | EmbeddingFeatures:
     """A feature set by name, with a task's `[front_end]` settings."""
+    if name.startswith(EMBEDDING_PREFIX):
+        return EmbeddingFeatures(name.removeprefix(EMBEDDING_PREFIX))
     if name in SMILE_SETS:
         _smile(name)
         return SmileFeatures(name)
     if name not in GRAPH_SETS:
-        raise VoxError(f'there is no feature set "{name}". Choose from: {listed([*GRAPH_SETS, *SMILE_SETS])}.')
+        choices = listed([*GRAPH_SETS, *SMILE_SETS, f"{EMBEDDING_PREFIX}MODEL"])
+        raise VoxError(f'there is no feature set "{name}". Choose from: {choices}.')
     from . import frontend
 
     options = frontend.Options(name, **{k: v for k, v in front_end.items() if k in frontend.Options._fields})

@@ -36,9 +36,13 @@ class CascadeClassifier(ClassifierMixin, BaseEstimator):
 
     Parameters
     ----------
-    C, kernel, gamma, weighting
-        Each node's regularisation; "rbf" or "linear"; the kernel's scale, per feature; and the power
-        of a feature's relevance to the node by which it is weighted (0 weighs all alike).
+    C : float
+        How closely each node follows its training rows. Less is smoother.
+    kernel : "rbf" or "linear"
+    gamma : float
+        The sharpness of the RBF kernel, per standardised feature.
+    weighting : float
+        A feature is weighted by its relevance to the node, raised to this power. 0 weighs all alike.
     layer_params : dict, optional
         Those four for single layers, such as `{"gender": {"C": 1}}`. The last layer is "class".
     context : str
@@ -54,6 +58,7 @@ class CascadeClassifier(ClassifierMixin, BaseEstimator):
     silent_class : optional
         The class of an all-zero row, which is what the front end makes of silence.
     random_state : int
+        Seeds the landmarks and the inner folds.
 
     Examples
     --------
@@ -217,7 +222,15 @@ class CascadeClassifier(ClassifierMixin, BaseEstimator):
     def predict_layers(self, X: ArrayLike, *, given: Mapping[str, ArrayLike] | None = None) -> dict[str, NDArray]:
         """Each layer's probabilities, in the order of `layers_`, and the classes' under "class".
 
-        Labels in `given` replace those layers' own decisions, which shows where errors arise.
+        Parameters
+        ----------
+        X : array of shape (rows, features)
+        given : dict of arrays of shape (rows,), optional
+            True labels by layer. They replace those layers' own decisions, which shows where errors arise.
+
+        Returns
+        -------
+        dict of arrays of shape (rows, branches)
         """
         check_is_fitted(self)
         features = validate_data(self, X, dtype=np.float32, reset=False)
@@ -277,7 +290,7 @@ class CascadeClassifier(ClassifierMixin, BaseEstimator):
         ]
 
     def novelty(self, X: ArrayLike) -> NDArray:
-        """Over 1 where a row is further from the training data than unseen speakers in it were."""
+        """For each row of `X`: over 1 where it is further from the training data than unseen speakers were."""
         standard = self._standardise(validate_data(self, X, dtype=np.float32, reset=False))
         nearest = [squared_distances(standard - c, self._landmarks()).min(axis=1) for c in self.centres_]
         return np.min(nearest, axis=0) / self.usual_distance_

@@ -5,12 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import softmax
 from sklearn.dummy import DummyClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
-RIVALS = ("knn", "bayes", "forest", "majority")
+RIVALS = ("svc", "knn", "bayes", "forest", "majority")
 
 
 class Rival:
@@ -23,12 +24,21 @@ class Rival:
         self.classes_, codes = np.unique(y, return_inverse=True)
         self.pipeline_ = Pipeline([("scale", StandardScaler()), ("learn", self._learner(len(y)))])
         self.pipeline_.set_params(**self.params)
-        self.pipeline_.fit(X, y, **({} if self.name == "knn" else {"learn__sample_weight": sample_weight}))
+        weight = sample_weight
+        if self.name == "svc":
+            # A row's weight multiplies C, and `gamma` is given per feature, as for our SVMs.
+            weight = sample_weight / np.bincount(codes, sample_weight)[codes] * len(y) / len(self.classes_)
+            self.pipeline_["learn"].gamma /= X.shape[1]
+        self.pipeline_.fit(X, y, **({} if self.name == "knn" else {"learn__sample_weight": weight}))
         self.n_features_in_ = X.shape[1]
         self._votes = np.eye(len(self.classes_))[codes] * sample_weight[:, None]
         return self
 
     def _learner(self, rows: int) -> Any:
+        if self.name == "svc":
+            from sklearn.svm import SVC
+
+            return SVC(C=10, gamma=1.0)
         if self.name == "knn":
             from sklearn.neighbors import KNeighborsClassifier
 
@@ -47,6 +57,10 @@ class Rival:
             distances, nearest = learner.kneighbors(self.pipeline_["scale"].transform(X))
             closeness = 1 / (distances + 1e-9) if learner.weights == "distance" else np.ones_like(distances)
             p = (self._votes[nearest] * closeness[..., None]).sum(axis=1)
+        elif self.name == "svc":
+            # SVC's own probabilities come from folds that split speakers, and can contradict its answer.
+            margins = self.pipeline_.decision_function(X)
+            p = softmax(np.column_stack([-margins, margins]) if margins.ndim == 1 else margins, axis=1)
         else:
             p = self.pipeline_.predict_proba(X)
         if self.name in ("knn", "forest"):  # their answers are shares of the training rows

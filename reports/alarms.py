@@ -12,7 +12,7 @@ from matplotlib.patches import Patch
 
 from ..experiments.run import Run
 from ..support.text import clock, printable
-from .figures import COLOURS, finish, new_axes, to_svg
+from .figures import COLOURS, finish, new_axes
 from .tables import Record, name_of
 
 MOST_RECORDINGS = 6
@@ -24,7 +24,7 @@ _MARKERS: dict[str, Any] = {
 }
 
 
-def curve(results: Sequence[Record]) -> dict[str, str]:
+def curve(results: Sequence[Record]) -> dict[str, Figure]:
     events = [
         (f"{name_of(result)}: {label}", own)
         for result in results
@@ -49,10 +49,10 @@ def curve(results: Sequence[Record]) -> dict[str, str]:
     axes.set_xscale("symlog", linthresh=smallest, linscale=0.4)
     axes.xaxis.set_major_formatter("{x:g}")
     axes.set(xlim=(0, None), ylim=(0, 102))
-    return {"alarm-curve": finish(axes, [name for name, _ in events], where="lower right")}
+    return {"alarm-curve": finish(axes, [name for name, _ in events])}
 
 
-def timelines(run: Run, result: Record) -> dict[str, str]:
+def timelines(run: Run, result: Record) -> dict[str, Figure]:
     if not any("errors" in own for own in result.get("events", {}).values()):
         return {}
     errors = [error for own in result["events"].values() for error in own["errors"]]
@@ -84,4 +84,4 @@ def timelines(run: Run, result: Record) -> dict[str, str]:
         *(Line2D([], [], lw=0, **m) for m in _MARKERS.values()),
     ]
     figure.legend(keys, ["score", "labelled episode", *_MARKERS], loc="upper right", ncols=4)
-    return {"timelines": to_svg(figure)}
+    return {"timelines": figure}

@@ -2,10 +2,10 @@
 
 import io
 import re
+import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from html import escape
 from typing import Any
 
 import matplotlib
@@ -26,6 +26,7 @@ STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "voxcascade",
     "text.parse_math": False,
+    "pdf.fonttype": 42,  # journals refuse the default, Type 3
     "font.size": 10,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -49,13 +50,28 @@ def to_svg(figure: Figure) -> str:
     return re.sub(r"^.*?(?=<svg)", "", text.getvalue(), flags=re.S)
 
 
-def marked(svg: str, marks: Sequence[str]) -> str:
+def to_pdf(figure: Figure) -> bytes:
+    content = io.BytesIO()
+    figure.savefig(content, format="pdf", metadata=dict.fromkeys(["CreationDate", "Creator", "Producer"]))
+    return content.getvalue()
+
+
+def mark(figure: Figure, marks: Sequence[str]) -> None:
     """A figure from a flattering protocol says so itself, since figures get copied out of reports."""
-    lines = (
-        f'<text x="54" y="{8 + 8 * n}" font-size="7" font-family="sans-serif" fill="#7a3e00">{escape(m)}</text>'
-        for n, m in enumerate(marks)
-    )
-    return svg.replace("</svg>", "".join(lines) + "</svg>")
+    width, _ = figure.get_size_inches()
+    if lines := [line for text in marks for line in textwrap.wrap(f"Not an estimate: {text}", int(17 * width))]:
+        add_room_below(figure, 0.13 * len(lines) + 0.05)
+        figure.text(0.01, 0.005, "\n".join(lines), size=7, color="#7a3e00", va="bottom")
+
+
+def add_room_below(figure: Figure, inches: float) -> None:
+    """The axes keep their size. What is drawn there covers no data."""
+    width, height = figure.get_size_inches()
+    taller = height + inches
+    figure.set_size_inches(width, taller)
+    for axes in figure.axes:
+        left, bottom, across, up = axes.get_position().bounds
+        axes.set_position((left, (bottom * height + inches) / taller, across, up * height / taller))
 
 
 def new_axes(x_label: str, y_label: str, *, width: float = 4.0) -> Axes:
@@ -65,16 +81,21 @@ def new_axes(x_label: str, y_label: str, *, width: float = 4.0) -> Axes:
     return axes
 
 
-def finish(axes: Axes, names: Sequence[str] = (), *, where: Any = "best") -> str:
-    if names:
-        axes.legend(axes.lines[: len(names)], [printable(name)[:44] for name in names], loc=where)
-    assert isinstance(axes.figure, Figure)
-    return to_svg(axes.figure)
+def finish(axes: Axes, names: Sequence[str]) -> Figure:
+    """With a legend for its first lines, below the axes."""
+    figure, names = axes.figure, [printable(name)[:50] for name in names]
+    assert isinstance(figure, Figure)
+    width, _ = figure.get_size_inches()
+    columns = max(int((width - 0.2) / (0.6 + 0.065 * max(map(len, names)))), 1)
+    add_room_below(figure, 0.175 * np.ceil(len(names) / columns) + 0.1)
+    corner = (-0.65 / (width - 0.85), -0.18)
+    axes.legend(axes.lines[: len(names)], names, loc="upper left", bbox_to_anchor=corner, ncols=columns)
+    return figure
 
 
 def curves(
     results: Sequence[Record], predictions: pd.DataFrame, classes: Sequence[str], ordinary: str | None
-) -> dict[str, str]:
+) -> dict[str, Figure]:
     """ROC, precision-recall and calibration. With more than two classes, the mean of each against the rest."""
     roc, precision = new_axes("false positive rate", "true positive rate"), new_axes("recall", "precision")
     calibration, grid = new_axes("confidence", "share correct, classes balanced"), np.linspace(0, 1, 201)
@@ -98,17 +119,13 @@ def curves(
     for axes in (roc, calibration):
         axes.plot([0, 1], [0, 1], color="#bbbbbb", linestyle=":", linewidth=1)
     names, figures = [name_of(result) for result in results], {}
-    for name, axes, where in (
-        ("roc", roc, "lower right"),
-        ("precision-recall", precision, "lower left"),
-        ("calibration", calibration, "upper left"),
-    ):
+    for name, axes in (("roc", roc), ("precision-recall", precision), ("calibration", calibration)):
         axes.set(xlim=(-0.01, 1.01), ylim=(0, 1.02))
-        figures[name] = finish(axes, names, where=where)
+        figures[name] = finish(axes, names)
     return figures
 
 
-def trade_off(results: Sequence[Record], names: Sequence[str]) -> dict[str, str]:
+def trade_off(results: Sequence[Record], names: Sequence[str]) -> dict[str, Figure]:
     """UAR, with its interval, against latency and against size."""
     figures = {}
     for name, label, measure, unit in (
@@ -116,8 +133,9 @@ def trade_off(results: Sequence[Record], names: Sequence[str]) -> dict[str, str]
         ("size", "file size, MB", "bytes", 1e6),
     ):
         axes, costs = new_axes(label, "UAR, %", width=5), [result["cost"][measure] / unit for result in results]
-        for cost, result in zip(costs, results, strict=True):
-            (point,) = axes.plot(cost, 100 * result["clips"]["uar"], marker="o", linewidth=0)
+        for number, (cost, result) in enumerate(zip(costs, results, strict=True)):
+            marker = "os^"[number // len(COLOURS) % 3]
+            (point,) = axes.plot(cost, 100 * result["clips"]["uar"], marker=marker, linewidth=0)
             if bounds := result["intervals"]["uar"]:
                 axes.vlines(cost, *np.multiply(bounds, 100), color=point.get_color(), alpha=0.45)
         low, high = min(costs) / 2, max(costs) * 2
@@ -125,13 +143,12 @@ def trade_off(results: Sequence[Record], names: Sequence[str]) -> dict[str, str]
         axes.set_xscale("log")
         axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
         axes.xaxis.set_minor_locator(NullLocator())
-        # The right-hand part is left free for the legend.
-        axes.set_xlim(low, high * (high / low) ** 0.7)
-        figures[name] = finish(axes, names, where="lower right")
+        axes.set_xlim(low, high)
+        figures[name] = finish(axes, names)
     return figures
 
 
-def search_history(losses: Sequence[float | None]) -> str:
+def search_history(losses: Sequence[float | None]) -> Figure:
     axes, values = new_axes("trial", "Brier loss on the inner folds", width=5), np.array(losses, float)
     trials = np.arange(1, len(values) + 1)
     axes.plot(trials, values, marker="o", markersize=4, linewidth=0)
@@ -144,4 +161,4 @@ def search_history(losses: Sequence[float | None]) -> str:
         transform=axes.get_xaxis_transform(),
     )
     axes.locator_params("x", integer=True)
-    return finish(axes, ["finished", "best so far", "pruned"], where="upper right")
+    return finish(axes, ["finished", "best so far", "pruned"])

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
 from ..audio.decoding import AudioError, read_audio
 from ..experiments.run import Run, caveats
@@ -13,8 +14,9 @@ from ..experiments.run_folder import to_json
 from ..support.errors import VoxError, notice
 from ..support.pages import check_page_path, files_of_page, folder_beside
 from ..support.writing import keep_beside, note_written, replacing
-from . import alarms, figures
+from . import alarms, figures, matrices
 from .media import playable
+from .methods import methods
 from .tables import Record, Table, confusion_table, error_table, model_table, name_of, percent, run_tables
 from .templates import render
 from .text import answer, ranked
@@ -25,7 +27,7 @@ EXCERPT_S = 6
 
 def write_report(runs: Sequence[Run], path: Path, *, audio: bool = False) -> Path:
     check_page_path(path)
-    files: dict[str, str] = {}
+    files: dict[str, str | bytes] = {}
     with figures.drawing():
         try:
             sections = [_section(run, audio=audio) for run in runs]
@@ -35,6 +37,10 @@ def write_report(runs: Sequence[Run], path: Path, *, audio: bool = False) -> Pat
     prefixed = [(f"run{number}-" * (len(runs) > 1), part) for number, part in enumerate(sections, 1)]
     for prefix, part in prefixed + ([("", overview)] if overview else []):
         files |= {f"{prefix}{name}.svg": svg for name, svg in part["figures"].items()}
+        files |= {f"{prefix}{name}.pdf": pdf for name, pdf in part["pdfs"].items()}
+        if "methods" in part:
+            paragraph, references = part["methods"]
+            files[f"{prefix}methods.txt"] = "\n\n".join([paragraph, *references]) + "\n"
         for name, table in part["tables"].items():
             files |= {
                 f"{prefix}{name}.md": table.markdown(part["caveats"]),
@@ -46,21 +52,21 @@ def write_report(runs: Sequence[Run], path: Path, *, audio: bool = False) -> Pat
     return path
 
 
-def _write_beside(page: Path, files: Mapping[str, str]) -> None:
+def _write_beside(page: Path, files: Mapping[str, str | bytes]) -> None:
     folder = folder_beside(page)
     folder.mkdir(parents=True, exist_ok=True)
     for stale in set(files_of_page(page)) - {page}:
         stale.unlink()
-    for name, text in files.items():
+    for name, content in files.items():
         if (folder / name).exists():
             keep_beside(folder / name, folder / name)
-        (folder / name).write_text(text, encoding="utf-8")
+        (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
     note_written(folder, files)
 
 
 def _section(run: Run, *, audio: bool) -> dict[str, Any]:
     record = run.record
-    drawn: dict[str, str] = {}
+    drawn: dict[str, Figure] = {}
     results, tables = record["results"], run_tables(record)
     section: dict[str, Any] = {
         "name": run.name,
@@ -76,6 +82,9 @@ def _section(run: Run, *, audio: bool) -> dict[str, Any]:
             drawn |= figures.trade_off(costed, [name_of(result) for result in costed])
         for number, result in enumerate(results, 1):
             tables[f"confusion-{number}"] = confusion_table(result, record["classes"])
+            drawn[f"confusion-{number}"] = matrices.confusion(tables[f"confusion-{number}"], name_of(result))
+            if "across" in result:
+                drawn[f"across-{number}"] = matrices.across(result)
             if leaning := result.get("leaning"):
                 rows = [[group, *(percent(own[group]) for own in leaning.values())] for group in leaning["class"]]
                 tables[f"leaning-{number}"] = Table("leaning", name_of(result), ["features", *leaning], rows)
@@ -84,22 +93,30 @@ def _section(run: Run, *, audio: bool) -> dict[str, Any]:
             tables[errors.name] = errors
         section["trees"] = {name_of(r): _tree(r) for r in results if len(r.get("tree", ())) > 1}
         section["mistakes"] = _mistakes(predictions, best, audio=audio)
-        section["best"] = name_of(best)
+        section |= {"best": name_of(best), "best_number": results.index(best) + 1, "methods": methods(record)}
     if search := record.get("search"):
         drawn["history"] = figures.search_history(search["history"])
         order = sorted(search["importance"].items(), key=lambda pair: -pair[1])
         rows = [[name, str(search["best"][name]), percent(share)] for name, share in order]
         tables["search"] = Table("search", "Settings", ["setting", "best", "importance, %"], rows)
-    drawn = {name: figures.marked(svg, record["marks"]) for name, svg in drawn.items()}
-    return section | {"tables": tables, "figures": drawn, "settings": to_json(record["settings"])}
+    return section | _rendered(drawn, record["marks"]) | {"tables": tables, "settings": to_json(record["settings"])}
+
+
+def _rendered(drawn: Mapping[str, Figure], marks: Sequence[str]) -> dict[str, Any]:
+    for figure in drawn.values():
+        figures.mark(figure, marks)
+    return {
+        "figures": {name: figures.to_svg(figure) for name, figure in drawn.items()},
+        "pdfs": {name: figures.to_pdf(figure) for name, figure in drawn.items()},
+    }
 
 
 def _overview(runs: Sequence[Run]) -> dict[str, Any]:
     pairs = [(f"{run.name}: {name_of(result)}", result) for run in runs for result in run.record["results"]]
     costed = [(name, result) for name, result in pairs if "cost" in result]
-    return {
+    drawn = figures.trade_off([own for _, own in costed], [name for name, _ in costed]) if len(costed) > 1 else {}
+    return _rendered(drawn, list({mark: None for run in runs for mark in run.record["marks"]})) | {
         "tables": {"all-runs": model_table([result for _, result in pairs], [name for name, _ in pairs])},
-        "figures": figures.trade_off([r for _, r in costed], [name for name, _ in costed]) if len(costed) > 1 else {},
         "caveats": [f"{run.name}: {line}" for run in runs for line in caveats(run.record)],
     }
 

@@ -11,6 +11,7 @@ from ..support.text import clock, printable
 Record = Mapping[str, Any]
 _LATEX = {c: "\\" + c for c in "&%$#_{}"} | {c: f"\\char{ord(c)}{{}}" for c in "\\~^"} | {c: f"${c}$" for c in "<>|"}
 _LATEX |= {"[": "{[}", "]": "{]}"}
+FEW_MODELS = 3
 _ALARM_HEADER = ("false alarms", "an hour", "time in alarm, %")
 
 
@@ -88,11 +89,14 @@ def model_table(results: Sequence[Record], names: Sequence[str], *, level: str =
 
 
 def _by_key(results: Sequence[Record], name: str, title: str, corner: str, cell: Callable[[Any], str]) -> Table:
-    """A row per key of each result's `name`, a column per model that has any."""
+    """The keys of each result's `name` against the models that have any. The fewer of the two are the columns."""
     having = [result for result in results if result.get(name)]
     keys = list(dict.fromkeys(key for result in having for key in result[name]))
     rows = [[key, *(cell(result[name][key]) if key in result[name] else "-" for result in having)] for key in keys]
-    return Table(name.replace("_", "-"), title, [corner, *map(name_of, having)], rows)
+    header = [corner, *map(name_of, having)]
+    if len(having) > max(len(keys), FEW_MODELS):
+        header, *rows = map(list, zip(["model", *header[1:]], *rows, strict=True))
+    return Table(name.replace("_", "-"), title, header, rows)
 
 
 def _brief(scores: Record) -> str:
@@ -154,6 +158,55 @@ def error_table(result: Record) -> Table:
     return Table("alarm-errors", title, ["recording", "class", "error", "start", "end"], rows)
 
 
+def _difference_tables(pairs: Sequence[Record]) -> list[Table]:
+    def table(name: str, title: str, own: Sequence[Record], *, remark: str) -> Table:
+        rows = [
+            [
+                f"{name_of(pair['first'])} against {name_of(pair['second'])}",
+                with_interval(pair["uar"]["difference"], pair["uar"]["interval"], lambda value: f"{100 * value:+.1f}"),
+                pair["uar"]["verdict"] if pair["uar"]["interval"] else "-",
+                with_interval(auc["difference"], auc["interval"], "{:+.3f}".format) if (auc := pair.get("auc")) else "-",
+            ]
+            for pair in own
+        ]
+        title += f", with 95% intervals{remark}" * any(pair["uar"]["interval"] for pair in own)
+        return Table(name, title, ["pair", "UAR", "verdict", "ROC AUC"], rows)
+
+    # Runs of format 1 have no correction, and all their pairs are main ones.
+    main = [pair for pair in pairs if pair.get("corrected_for", 1)]
+    others = [pair for pair in pairs if not pair.get("corrected_for", 1)]
+    count = main[0].get("corrected_for", 1) if main else 0
+    return [
+        table("differences", "Paired differences", main, remark=f" corrected for {count} comparisons" * (count > 1)),
+        table("other-differences", "The other pairs", others, remark=" that are not corrected for their number"),
+    ]
+
+
+def _across_tables(results: Sequence[Record]) -> list[Table]:
+    corpora = list(dict.fromkeys(cell["tested_on"] for result in results for cell in result["across"]))
+    rows: dict[str, list[list[str]]] = {"within": [], "one": [], "others": []}
+    for result in results:
+        uar = {(cell["trained_on"], cell["tested_on"]): cell["uar"] for cell in result["across"]}
+        scores = {
+            "within": [uar[own, own] for own in corpora],
+            "one": [_mean([uar[other, own] for other in corpora if other != own]) for own in corpora],
+            "others": [uar[None, own] for own in corpora],
+        }
+        for name, values in scores.items():
+            rows[name].append([name_of(result), *map(percent, [*values, _mean(values)])])
+    titles = {
+        "within": "UAR within each corpus, on unseen speakers",
+        "one": "UAR on each corpus, trained on one other: the mean over those",
+        "others": "UAR on each corpus, trained on all the others",
+    }
+    return [Table(f"across-{name}", title, ["model", *corpora, "mean"], rows[name]) for name, title in titles.items()]
+
+
+def _mean(values: Sequence[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return sum(known) / len(known) if known else None
+
+
 def run_tables(record: Record) -> dict[str, Table]:
     """Every table that the run has rows for, by name."""
     results = record["results"]
@@ -161,15 +214,6 @@ def run_tables(record: Record) -> dict[str, Table]:
         result | {"conditions": {"clean": result["clips"]} | result["conditions"]}
         for result in results
         if result["conditions"]
-    ]
-    pairs = [
-        [
-            f"{name_of(pair['first'])} against {name_of(pair['second'])}",
-            with_interval(pair["uar"]["difference"], pair["uar"]["interval"], lambda value: f"{100 * value:+.1f}"),
-            pair["uar"]["verdict"] if pair["uar"]["interval"] else "-",
-            with_interval(auc["difference"], auc["interval"], "{:+.3f}".format) if (auc := pair.get("auc")) else "-",
-        ]
-        for pair in record["pairs"]
     ]
     costs = [
         [
@@ -197,7 +241,8 @@ def run_tables(record: Record) -> dict[str, Table]:
     tables = [
         model_table(results, [name_of(result) for result in results]),
         model_table(windowed, [name_of(result) for result in windowed], level="windows"),
-        Table("differences", "Paired differences, with 95% intervals", ["pair", "UAR", "verdict", "ROC AUC"], pairs),
+        *_difference_tables(record["pairs"]),
+        *_across_tables([result for result in results if "across" in result]),
         Table(
             "cost",
             "Cost: one thread, waveform to verdict",
@@ -211,7 +256,7 @@ def run_tables(record: Record) -> dict[str, Table]:
         _by_key(noisy, "conditions", "Robustness: UAR / AUC", "condition", _brief),
         Table(
             "events",
-            "Events, with 95% intervals",
+            "Events" + ", with 95% intervals" * any(" to " in cell for row in events for cell in row[1:]),
             ["model", "episodes", "found, %", "within 4 s", "median delay", *_ALARM_HEADER],
             events,
         ),
@@ -228,6 +273,6 @@ def run_tables(record: Record) -> dict[str, Table]:
         ),
         Table("background", "Held-out background", ["model", *_ALARM_HEADER, "files flagged, %"], background),
         _by_key(results, "by_gender", "By gender: UAR / AUC", "gender", _brief),
-        _by_key(results, "by_speaker", "By speaker: UAR / AUC", "speaker", _brief),
+        _by_key(results, "by_speaker", "By speaker: UAR", "speaker", lambda own: percent(own["uar"])),
     ]
     return {table.name: table for table in tables if table.rows}

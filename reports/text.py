@@ -6,6 +6,7 @@ from ..support.text import printable
 from .tables import Record, Table, confusion_table, decimal, name_of, percent, rate, run_tables, size, with_interval
 
 _PRINTED = ("events", "at-rates", "background", "clips", "windows", "differences", "layers", "conditions", "cost")
+_PRINTED_ACROSS = ("across-within", "across-one", "across-others")
 
 
 def ranked(record: Record) -> list[Record]:
@@ -95,7 +96,7 @@ def answer(record: Record) -> list[str]:
 
 def summarise(record: Record) -> str:
     tables = run_tables(record)
-    shown = [tables[name] for name in _PRINTED if name in tables]
+    shown = [tables[name] for name in (*_PRINTED, *_PRINTED_ACROSS) if name in tables]
     if record["results"]:
         shown.append(confusion_table(ranked(record)[0], record["classes"]))
     skipped = [f"{len(record['skipped'])} recordings or segments were skipped."] if record["skipped"] else []

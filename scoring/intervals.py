@@ -63,8 +63,12 @@ def interval(draws: NDArray, units: int, observed: float | None) -> list[float] 
     return [min(low, observed), max(high, observed)]
 
 
-def difference(observed: float, first: NDArray, second: NDArray, units: int) -> dict[str, Any]:
-    bounds = interval(first - second, units, observed)
+def difference(observed: float, draws: NDArray, units: int, *, comparisons: int = 1) -> dict[str, Any]:
+    """Widened by Bonferroni's rule, so that the intervals of that many `comparisons` hold together at 95%."""
+    if bounds := interval(draws, units, observed):
+        # The draws are too few for so thin a tail, so the interval is stretched as Student's t would be.
+        stretch = special.stdtrit(units - 1, TAIL / comparisons) / special.stdtrit(units - 1, TAIL)
+        bounds = [observed + stretch * (bound - observed) for bound in bounds]
     verdict = "better" if bounds and bounds[0] > 0 else "worse" if bounds and bounds[1] < 0 else "no clear difference"
     return {"difference": observed, "interval": bounds, "verdict": verdict}
 

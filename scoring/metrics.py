@@ -61,3 +61,8 @@ def measure(truth: NDArray, p: NDArray, classes: Sequence[str]) -> dict[str, Any
             c: {name: values[i] for name, values in per_class.items()} for i, c in enumerate(classes) if true[i]
         },
     }
+
+
+def brief(truth: NDArray, p: NDArray) -> dict[str, Any]:
+    counts = confusion(truth, p)
+    return {"count": len(truth), "uar": float(uar(counts)), "accuracy": np.trace(counts) / len(truth), "auc": auc(truth, p)}

@@ -1,6 +1,5 @@
 """From out-of-fold window scores to one model's results and predictions."""
 
-import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -103,7 +102,7 @@ def assess(
         "by_gender": _by(scored["gender"].map(key), truth, p),
         "by_speaker": _by(display_names(scored), truth, p),
         "conditions": {
-            test: _brief(truth, under(test, scores.tests[test])) for test in tests if test not in (CLEAN, TIMELINE)
+            test: metrics.brief(truth, under(test, scores.tests[test])) for test in tests if test not in (CLEAN, TIMELINE)
         },
         "layers": {},
     }
@@ -123,10 +122,10 @@ def assess(
                 f"The {name} layer is not scored: {few.idxmin()} has too few {unit_name(scored)}s ({few.min()})."
             )
         elif (known := codes >= 0).any():
-            summary["layers"][name] = _brief(codes[known], under(CLEAN, own)[known])
+            summary["layers"][name] = metrics.brief(codes[known], under(CLEAN, own)[known])
     if scores.told:
         told = {name: under(CLEAN, own) for name, own in scores.told.items()}
-        summary["layers"][CLASS_LAYER] = _brief(truth, list(told.values())[-1]) | ({"auc": None} if unlearnt else {})
+        summary["layers"][CLASS_LAYER] = metrics.brief(truth, list(told.values())[-1]) | ({"auc": None} if unlearnt else {})
         summary["errors_by_layer"] = _blame(truth, p, told)
     if scores.guided:
         labels = layers.loc[scored.index].assign(**{CLASS_LAYER: scored["class"]})
@@ -190,19 +189,9 @@ def _table(entry: Mapping[str, str], rows: pd.DataFrame, p: NDArray, classes: Se
     return pd.concat([table, pd.DataFrame(p, columns=[f"p_{name}" for name in classes])], axis=1)
 
 
-def _brief(truth: NDArray, p: NDArray) -> dict[str, Any]:
-    counts = metrics.confusion(truth, p)
-    return {
-        "count": len(truth),
-        "uar": float(metrics.uar(counts)),
-        "accuracy": np.trace(counts) / len(truth),
-        "auc": metrics.auc(truth, p),
-    }
-
-
 def _by(column: pd.Series, truth: NDArray, p: NDArray) -> dict[str, Any]:
     members = column.groupby(column.to_numpy()).indices
-    return {str(name): _brief(truth[own], p[own]) for name, own in members.items() if name}
+    return {str(name): metrics.brief(truth[own], p[own]) for name, own in members.items() if name}
 
 
 def _node_uar(node: Mapping[str, Any], labels: pd.DataFrame, p: pd.DataFrame) -> float | None:
@@ -219,20 +208,3 @@ def _blame(truth: NDArray, p: NDArray, told: Mapping[str, NDArray]) -> dict[str,
         mended = wrong & (better.argmax(axis=1) == truth)
         blamed[layer], wrong = int(mended.sum()), wrong & ~mended
     return blamed | {CLASS_LAYER: int(wrong.sum())}
-
-
-def pair_up(results: Sequence[Result]) -> list[dict[str, Any]]:
-    """Every model against every later one, on the same resampled speakers."""
-    pairs = []
-    for first, second in itertools.combinations(results, 2):
-        pair: dict[str, Any] = {
-            side: {name: result.summary[name] for name in ("features", "model")}
-            for side, result in (("first", first), ("second", second))
-        }
-        for name in ("uar", "auc"):
-            if None not in (values := [result.summary["clips"][name] for result in (first, second)]):
-                pair[name] = intervals.difference(
-                    values[0] - values[1], first.draws[name], second.draws[name], first.units
-                )
-        pairs.append(pair)
-    return pairs

@@ -1,6 +1,8 @@
 """The manual's examples run. Blocks marked `sh`, `python` and `toml` are run; `console` ones need hardware or hours."""
 
+import inspect
 import re
+import runpy
 import shlex
 import shutil
 
@@ -55,3 +57,11 @@ def test_arecord_is_only_ever_shown_with_raw_output():
     shown = [line for text in texts for line in re.findall(r"arecord -.*", text)]
     assert shown
     assert [line for line in shown if "-t raw" not in line] == []
+
+
+def test_the_api_reference_is_current_and_names_every_parameter():
+    api = runpy.run_path(str(ROOT / "docs/write_api.py"))
+    assert (ROOT / "docs/api.md").read_text(encoding="utf-8") == api["page"](), "run python docs/write_api.py"
+    for _, name, thing in api["public_names"]():
+        described = re.findall(r"\w+", inspect.getdoc(thing).partition("Examples")[0])
+        assert [own.name for own in api["parameters"](thing) or () if own.name not in described] == [], name

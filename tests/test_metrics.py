@@ -56,7 +56,7 @@ def test_paired_verdicts():
     units = np.arange(500) % 10
     weak, strong = (intervals.resample(*scores(2, skill=skill), units, seed=0)["uar"] for skill in (1, 2))
     verdicts = [
-        intervals.difference(np.mean(pair[0] - pair[1]), *pair, 10)["verdict"]
+        intervals.difference(np.mean(pair[0] - pair[1]), pair[0] - pair[1], 10)["verdict"]
         for pair in ((strong, weak), (weak, strong), (weak, weak))
     ]
     assert verdicts == ["better", "worse", "no clear difference"]
