@@ -36,7 +36,12 @@ def follow_split(rows: pd.DataFrame, settings: Settings, *, tuning: bool) -> pd.
             notice(f"{own['corpus'].iloc[0]} has a split, so only its test rows are scored.")
             rows = rows.drop(others)
     split = rows["split"].where(rows["part"] == roles.EXAMPLE, "")
-    if settings.random_split or settings.across or not (split == "train").any() or not split.isin(["dev", "test"]).any():
+    if (
+        settings.random_split
+        or settings.across
+        or not (split == "train").any()
+        or not split.isin(["dev", "test"]).any()
+    ):
         return rows
     if not (settings.test or tuning or (split == "test").any()):
         notice("the split has no test rows, so its dev rows are scored, and not tuned on.")

@@ -13,7 +13,9 @@ PUBLIC = {
     "hierarchy": "CascadeClassifier CascadeClassifier.fit CascadeClassifier.predict_layers CascadeClassifier.novelty",
     "configs": "load_task VoxError",
 }
-PUBLIC["experiments"] += "".join(f" run:Run.{name}" for name in "metrics events breakdown across caveats scores".split())
+PUBLIC["experiments"] += "".join(
+    f" run:Run.{name}" for name in "metrics events breakdown across caveats scores".split()
+)
 OPENING = """# API reference
 
 For a guided tour, see [Python use](python.md). This page is made from the docstrings by `python docs/write_api.py`.
@@ -29,7 +31,11 @@ def public_names():
 
 def parameters(thing):
     """Those that a caller passes. A record, such as `Event`, has attributes instead."""
-    if isinstance(thing, property) or hasattr(thing, "__dataclass_fields__") or ValueError in getattr(thing, "__mro__", ()):
+    if (
+        isinstance(thing, property)
+        or hasattr(thing, "__dataclass_fields__")
+        or ValueError in getattr(thing, "__mro__", ())
+    ):
         return None
     return [own for own in inspect.signature(thing).parameters.values() if own.name != "self"]
 
@@ -68,7 +74,11 @@ def page():
         if package != last:
             parts.append(f"## voxcascade.{package}")
             last = package
-        parts += [f"{'####' if '.' in name else '###'} {name}", f"`{call(name, thing)}`", markdown(inspect.getdoc(thing))]
+        parts += [
+            f"{'####' if '.' in name else '###'} {name}",
+            f"`{call(name, thing)}`",
+            markdown(inspect.getdoc(thing)),
+        ]
     return "\n\n".join(parts) + "\n"
 
 

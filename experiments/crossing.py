@@ -31,7 +31,7 @@ def cross_corpora(entry: Entry, data: Dataset, left_out: Result, settings: Setti
     for corpus, own in data.rows.groupby("corpus", sort=False):
         if len(known := set(own["class"]) - {""}) < 2:
             raise VoxError(f"{corpus}: has one class only, so --across cannot train on it.")
-        alone = replace(data, rows=protocol.cross_validation(own, settings)[0])
+        alone = replace(data, rows=protocol.cross_validation(own.assign(fold=""), settings)[0])
         layers = alone.labels(layers_of(entry.model, data.task))
         work = partial(_answers, entry=entry, alone=alone, layers=layers, data=data, settings=settings)
         jobs = 1 if entry.is_network else settings.reading.jobs

@@ -1,5 +1,6 @@
 """A fitted model to one ONNX file."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -55,7 +56,9 @@ def build(estimator: Any, features: FeatureSet, info: Metadata) -> Model:
         inputs = [("features", FloatTensorType([None, estimator.n_features_in_]))]
         estimator = getattr(estimator, "pipeline_", estimator)
         options = {id(estimator): {"zipmap": False}}
-        classifier = convert_sklearn(estimator, "classifier", inputs, target_opset=graph.OPSET, options=options)
+        # skl2onnx reads attributes of SVC that scikit-learn has deprecated.
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            classifier = convert_sklearn(estimator, "classifier", inputs, target_opset=graph.OPSET, options=options)
     parts = [classifier.graph]
     if info.input == "audio":
         assert isinstance(features, GraphFeatures)

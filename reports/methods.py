@@ -47,6 +47,7 @@ def methods(record: Record) -> tuple[str, list[str]]:
     has_copies = settings["augment"] and settings["task"].get("augment", {}).get("copies")
     corrected_for = max((pair.get("corrected_for", 0) for pair in record["pairs"]), default=0)
     has_intervals = any(result["intervals"]["uar"] for result in results)
+    unit = corpus.get("unit", "speaker")
     sentences = {
         f"We used voxcascade {record['versions'].get('voxcascade', '')} on {listed(corpus['corpora'])}: "
         f"{corpus['rows']} labelled clips in {len(record['classes'])} classes.": True,
@@ -58,7 +59,7 @@ def methods(record: Record) -> tuple[str, list[str]]:
         "Scaling and calibration were fitted on the training data alone.": _trains(record)
         and not settings["normalise_speakers"],
         "We report unweighted average recall (UAR) on the pooled held-out predictions.": True,
-        f"The 95% intervals come from a Bayesian bootstrap (Rubin, 1981) over {corpus.get('unit', 'speaker')}s.": has_intervals,
+        f"The 95% intervals come from a Bayesian bootstrap (Rubin, 1981) over {unit}s.": has_intervals,
         f"Those of the {corrected_for} main differences are widened by Bonferroni's rule.": has_intervals
         and corrected_for > 1,
         **{f"The result is no estimate for unseen speakers: {mark}.": True for mark in record["marks"]},

@@ -165,7 +165,9 @@ def _difference_tables(pairs: Sequence[Record]) -> list[Table]:
                 f"{name_of(pair['first'])} against {name_of(pair['second'])}",
                 with_interval(pair["uar"]["difference"], pair["uar"]["interval"], lambda value: f"{100 * value:+.1f}"),
                 pair["uar"]["verdict"] if pair["uar"]["interval"] else "-",
-                with_interval(auc["difference"], auc["interval"], "{:+.3f}".format) if (auc := pair.get("auc")) else "-",
+                with_interval(auc["difference"], auc["interval"], "{:+.3f}".format)
+                if (auc := pair.get("auc"))
+                else "-",
             ]
             for pair in own
         ]

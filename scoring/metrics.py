@@ -65,4 +65,9 @@ def measure(truth: NDArray, p: NDArray, classes: Sequence[str]) -> dict[str, Any
 
 def brief(truth: NDArray, p: NDArray) -> dict[str, Any]:
     counts = confusion(truth, p)
-    return {"count": len(truth), "uar": float(uar(counts)), "accuracy": np.trace(counts) / len(truth), "auc": auc(truth, p)}
+    return {
+        "count": len(truth),
+        "uar": float(uar(counts)),
+        "accuracy": np.trace(counts) / len(truth),
+        "auc": auc(truth, p),
+    }

@@ -18,7 +18,9 @@ def pair_up(results: Sequence[Result]) -> list[dict[str, Any]]:
 
     def is_main(first: Result, second: Result) -> bool:
         are_twins = {first.summary["model"], second.summary["model"]} == {"cascade", "flat"}
-        return first is best or second is best or (are_twins and first.summary["features"] == second.summary["features"])
+        return (
+            first is best or second is best or (are_twins and first.summary["features"] == second.summary["features"])
+        )
 
     main_pairs = sum(is_main(*pair) for pair in combinations(results, 2))
     return [_difference(*pair, corrected_for=main_pairs if is_main(*pair) else 0) for pair in combinations(results, 2)]

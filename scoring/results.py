@@ -102,7 +102,9 @@ def assess(
         "by_gender": _by(scored["gender"].map(key), truth, p),
         "by_speaker": _by(display_names(scored), truth, p),
         "conditions": {
-            test: metrics.brief(truth, under(test, scores.tests[test])) for test in tests if test not in (CLEAN, TIMELINE)
+            test: metrics.brief(truth, under(test, scores.tests[test]))
+            for test in tests
+            if test not in (CLEAN, TIMELINE)
         },
         "layers": {},
     }
@@ -125,7 +127,9 @@ def assess(
             summary["layers"][name] = metrics.brief(codes[known], under(CLEAN, own)[known])
     if scores.told:
         told = {name: under(CLEAN, own) for name, own in scores.told.items()}
-        summary["layers"][CLASS_LAYER] = metrics.brief(truth, list(told.values())[-1]) | ({"auc": None} if unlearnt else {})
+        summary["layers"][CLASS_LAYER] = metrics.brief(truth, list(told.values())[-1]) | (
+            {"auc": None} if unlearnt else {}
+        )
         summary["errors_by_layer"] = _blame(truth, p, told)
     if scores.guided:
         labels = layers.loc[scored.index].assign(**{CLASS_LAYER: scored["class"]})

@@ -29,7 +29,9 @@ def corpora(manifest):
     moods = np.tile(["anger", "sadness", "neutral"], 24)
     rows = pd.DataFrame({"file": map(str, files), "emotion": moods, "corpus": np.repeat(["a", "b", "c"], 24)})
     rows["speaker"] = [f"person {number // 6}" for number in rows.index]
-    sounds_like = np.where(rows["corpus"] == "c", rows["emotion"].replace({"anger": "sadness", "sadness": "anger"}), moods)
+    sounds_like = np.where(
+        rows["corpus"] == "c", rows["emotion"].replace({"anger": "sadness", "sadness": "anger"}), moods
+    )
     rows[["x1", "x2", "x3"]] = (sounds_like[:, None] == moods[:3]) + rng.normal(0, 0.2, (72, 3))
     return rows
 
@@ -40,7 +42,9 @@ def crossed(corpora):
 
 
 def test_each_cell_is_what_its_own_comparison_gives(corpora, crossed):
-    cells = crossed.across.query("model == 'flat'").fillna({"trained_on": "others"}).set_index(["trained_on", "tested_on"])
+    cells = (
+        crossed.across.query("model == 'flat'").fillna({"trained_on": "others"}).set_index(["trained_on", "tested_on"])
+    )
     a, b, c = (own for _, own in corpora.groupby("corpus"))
     for cell, trained, tested in ((("a", "a"), a, None), (("a", "c"), a, c), (("others", "b"), [a, c], b)):
         alone = compare(trained, test=tested, models="flat", **OPTIONS).metrics.iloc[0]
@@ -70,7 +74,9 @@ def test_only_the_main_pairs_are_shown_and_they_are_corrected(crossed):
     main = [pair for pair in crossed.record["pairs"] if pair["corrected_for"]]
     best = crossed.metrics["model"][crossed.metrics["uar"].idxmax()]
     expected = {frozenset([best, other]) for other in crossed.metrics["model"] if other != best}
-    assert {frozenset([pair["first"]["model"], pair["second"]["model"]]) for pair in main} == expected | {frozenset(["cascade", "flat"])}
+    assert {frozenset([pair["first"]["model"], pair["second"]["model"]]) for pair in main} == expected | {
+        frozenset(["cascade", "flat"])
+    }
     assert f"corrected for {len(main)} comparisons" in run_tables(crossed.record)["differences"].title
 
 
@@ -87,7 +93,11 @@ def files(crossed, tmp_path_factory):
 
 
 def test_figures_come_as_pdf_too_and_the_methods_cite_what_was_used(files):
-    assert {path.stem for path in files.glob("*.pdf")} == {path.stem for path in files.glob("*.svg")} >= {"across-5", "confusion-5"}
+    assert (
+        {path.stem for path in files.glob("*.pdf")}
+        == {path.stem for path in files.glob("*.svg")}
+        >= {"across-5", "confusion-5"}
+    )
     assert (files / "across-1.pdf").read_bytes().startswith(b"%PDF")
     paragraph, *references = (files / "methods.txt").read_text(encoding="utf-8").split("\n\n")
     assert len(set(re.findall(r"\(([^()]+, \d{4})\)", paragraph))) == len(references) == 4
@@ -98,6 +108,10 @@ def test_figures_come_as_pdf_too_and_the_methods_cite_what_was_used(files):
 def test_the_latex_compiles(files, tmp_path):
     parts = [path.read_text(encoding="utf-8") + r"\clearpage" for path in files.glob("*.tex")]
     parts += [rf"\includegraphics{{{files / 'across-1.pdf'}}}"]
-    (tmp_path / "paper.tex").write_text("\n".join([r"\documentclass{article}\usepackage{graphicx}\begin{document}", *parts, r"\end{document}"]))
-    done = subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], cwd=tmp_path, capture_output=True, text=True, check=False)
+    (tmp_path / "paper.tex").write_text(
+        "\n".join([r"\documentclass{article}\usepackage{graphicx}\begin{document}", *parts, r"\end{document}"])
+    )
+    done = subprocess.run(
+        ["pdflatex", "-halt-on-error", "paper.tex"], cwd=tmp_path, capture_output=True, text=True, check=False
+    )
     assert done.returncode == 0, done.stdout[-800:]
