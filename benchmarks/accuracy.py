@@ -1,6 +1,6 @@
 """Scores on unseen speakers, beside openSMILE's sets on the same folds.
 
-python benchmarks/accuracy.py [emotion violence peers tuned protocols six defaults few_speakers]
+python benchmarks/accuracy.py [emotion violence peers protocols defaults few_speakers]
 """
 
 import logging
@@ -33,14 +33,7 @@ def violence():
 
 def peers():
     """Without augmentation, for every set alike: openSMILE would need half an hour for the copies."""
-    on_both("--task", "emotion", "--features", "egemaps,compare", "--models", "cascade,flat")
     on_both("--features", "classic,extended,egemaps,compare", "--models", "cascade,flat,cascade-paper", "--no-augment")
-
-
-def tuned():
-    on_both(
-        "--task", "emotion", "--features", "classic,extended,egemaps,compare", "--models", "cascade,flat", "--trials", 8
-    )
 
 
 def protocols():
@@ -51,12 +44,6 @@ def protocols():
 def show_by_corpus(found):
     table = 100 * pd.DataFrame(found)
     print(table.assign(mean=table.mean(axis=1)).round(1).to_string(), flush=True)
-
-
-def six():
-    """Emotion within each of the six corpora."""
-    runs = {corpus.name: compare(corpus, task="emotion", features="classic,extended") for corpus in SIX}
-    show_by_corpus({name: run.metrics.set_index(["features", "model"])["uar"] for name, run in runs.items()})
 
 
 def defaults():
@@ -96,4 +83,4 @@ def few_speakers():
 
 if __name__ == "__main__":
     logging.getLogger("voxcascade").setLevel(logging.ERROR)
-    main([emotion, violence, peers, tuned, protocols, six, defaults, few_speakers])
+    main([emotion, violence, peers, protocols, defaults, few_speakers])

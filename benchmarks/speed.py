@@ -1,6 +1,6 @@
 """Our time beside a peer's, in the same run. Needs the opensmile and cnn extras, and an idle machine.
 
-python benchmarks/speed.py [features extract comparison start_up detect folder fit tuning sweep]
+python benchmarks/speed.py [features extract whisper comparison start_up detect folder fit tuning sweep]
 """
 
 import subprocess
@@ -95,6 +95,26 @@ def folder():
         commands = [(whole_process, [[*CLI, verb, "starter", place / "clips"]]) for verb in ("detect", "predict")]
         detecting, predicting = race(*commands, repeats=1)
     print(f"  detect {detecting:.1f} s, predict {predicting:.1f} s: {detecting / predicting:.2f} times")
+
+
+def whisper():
+    """Our features, against transformers' own way, which pads every clip to 30 s."""
+    import torch
+    from transformers import WhisperFeatureExtractor, WhisperModel
+
+    from voxcascade.features import FeatureExtractor
+
+    torch.set_num_threads(1)
+    name, windows = "openai/whisper-base", list(np.concatenate(clips_of(EMODB, 50))[: 3 * 48_000].reshape(3, -1))
+    prepare, encoder = WhisperFeatureExtractor.from_pretrained(name), WhisperModel.from_pretrained(name).encoder
+
+    @torch.inference_mode()
+    def padded(window):
+        return encoder(prepare(window, sampling_rate=16_000, return_tensors="pt").input_features)
+
+    ours = FeatureExtractor(f"embedding:{name}").transform
+    own, peer = race((lambda window: ours([window]), windows), (padded, windows), repeats=2)
+    print(f"  a 3 s window: {1000 * own:.0f} ms; padded {1000 * peer:.0f} ms; {peer / own:.1f}x")
 
 
 def comparison():
@@ -233,4 +253,4 @@ def sweep():
 
 
 if __name__ == "__main__":
-    main([features, extract, comparison, start_up, detect, folder, fit, tuning, sweep])
+    main([features, extract, whisper, comparison, start_up, detect, folder, fit, tuning, sweep])

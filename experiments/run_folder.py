@@ -24,7 +24,7 @@ from .run import FORMAT, Run, load_run
 Reporter = Callable[[Run, Path], object]
 """Writes a run's page."""
 _LIBRARIES = "voxcascade numpy scipy pandas scikit-learn onnx onnxruntime skl2onnx soundfile soxr optuna "
-_LIBRARIES += "librosa opensmile torch timm"
+_LIBRARIES += "librosa opensmile torch timm transformers"
 
 
 STUDY, TUNED_TASK, REPORT = "study.db", "task.toml", "report.html"

@@ -55,6 +55,8 @@ def fit_model(
         network = NetworkClassifier(entry.architecture, entry.features, settings.network, random_state=settings.seed)
         marks = {"is_copy": train.is_copy, "is_dev": train.is_dev}
         return network.fit(train.values, train.classes, groups=train.units, sample_weight=train.weight, **marks)
+    if entry.model == "svc":  # it starts from the settings that were chosen for ours
+        params = {"learn__C": settings.task.svm.C, "learn__gamma": settings.task.svm.gamma, **params}
     return Rival(entry.model, params, seed=settings.seed).fit(train.values, train.classes, sample_weight=train.weight)
 
 

@@ -34,7 +34,10 @@ _MODELS = {
     "cascade": f"a cascade (Fersini et al., 2009) in which each decision is a {_OUR_SVMS}",
     "flat": f"one {_OUR_SVMS}",
     "svc": "the SVC of scikit-learn (Pedregosa et al., 2011) with an RBF kernel",
-    **{name: f"{name} from scikit-learn (Pedregosa et al., 2011)" for name in ("knn", "bayes", "forest")},
+    "cascade-paper": f"a cascade with hard decisions (Fersini et al., 2009), each a {_OUR_SVMS}",
+    "knn": "nearest neighbours (Pedregosa et al., 2011)",
+    "bayes": "naive Bayes (Pedregosa et al., 2011)",
+    "forest": "a random forest (Pedregosa et al., 2011)",
 }
 
 
@@ -42,7 +45,7 @@ def methods(record: Record) -> tuple[str, list[str]]:
     """The paragraph and its references."""
     results, corpus, settings = record["results"], record["corpus"], record["settings"]
     features = dict.fromkeys(_describe_features(result["features"]) for result in results)
-    models = dict.fromkeys(_MODELS.get(result["model"], f"the model {result['model']}") for result in results)
+    models = dict.fromkeys(_MODELS.get(result["model"], f"its model {result['model']}") for result in results)
     window_s = settings["task"].get("window", {}).get("seconds")
     has_copies = settings["augment"] and settings["task"].get("augment", {}).get("copies")
     corrected_for = max((pair.get("corrected_for", 0) for pair in record["pairs"]), default=0)

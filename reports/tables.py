@@ -198,8 +198,8 @@ def _across_tables(results: Sequence[Record]) -> list[Table]:
             rows[name].append([name_of(result), *map(percent, [*values, _mean(values)])])
     titles = {
         "within": "UAR within each corpus, on unseen speakers",
-        "one": "UAR on each corpus, trained on one other: the mean over those",
-        "others": "UAR on each corpus, trained on all the others",
+        "one": "Mean UAR when trained on one other corpus",
+        "others": "UAR when trained on all the other corpora",
     }
     return [Table(f"across-{name}", title, ["model", *corpora, "mean"], rows[name]) for name, title in titles.items()]
 
