@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The exported file on ARM64, against the Python estimator on this machine. Parity only: emulation says nothing of speed.
+# The exported file on ARM64, against this machine: arm64.sh [stream|parity]. Emulation says nothing of speed.
 # Needs Debian 12 with qemu-user.
 set -euo pipefail
 root=$(mktemp -d)
@@ -19,4 +19,4 @@ mkdir "$root/proc"
 printf 'processor: %d\nFeatures: fp asimd\nCPU implementer: 0x41\nCPU architecture: 8\nCPU variant: 0x0\nCPU part: 0xd08\nCPU revision: 3\n\n' \
   $(seq 0 $(($(nproc --all) - 1))) > "$root/proc/cpuinfo"
 BARE_PYTHON="env PYTHONHOME=$root/usr PYTHONPATH=$root/site qemu-aarch64 -cpu cortex-a72 -L $root $root/usr/bin/python3.11" \
-  python "$(dirname "$0")/fidelity.py" parity
+  python "$(dirname "$0")/fidelity.py" "${1:-stream}"

@@ -1,6 +1,6 @@
 """Whether the measurements are right and the verdicts steady.
 
-python benchmarks/fidelity.py [pitch formants parity stability]
+python benchmarks/fidelity.py [pitch formants parity stream stability]
 """
 
 import os
@@ -10,14 +10,16 @@ from dataclasses import replace
 
 import numpy as np
 import parselmouth
+import rides as road
 import soundfile
 import soxr
-from common import DATA, EMODB, main, manifest, run_json, scratch
+from common import DATA, EMODB, ROOT, main, manifest, run_json, scratch
 
 from voxcascade.audio import voices
 from voxcascade.corpora import read_audio
 from voxcascade.edge import load_model
 from voxcascade.export.joining import build
+from voxcascade.export.stream import stream_file
 from voxcascade.features import frame_tracks
 from voxcascade.features.sets import feature_set
 from voxcascade.hierarchy.state import load_state
@@ -104,6 +106,17 @@ def parity():
         )
 
 
+def stream():
+    """The starter's stream on five minutes of a ride, in BARE_PYTHON as for `parity`, against this machine."""
+    pcm = soundfile.read(road.rides()["path"].iloc[-1], 300 * 16_000, dtype="int16")[0].tobytes()
+    with scratch() as folder:
+        (folder / "alarm.onnx").write_bytes(stream_file(load_model("starter")))
+        example = [ROOT / "examples/device_loop.py", folder / "alarm.onnx"]
+        for python in (sys.executable, os.environ.get("BARE_PYTHON", sys.executable)):
+            done = subprocess.run([*python.split(), *example], input=pcm, capture_output=True, check=True)
+            print(" ", *done.stdout.decode().split(), flush=True)
+
+
 def stability():
     clips = [read_audio(path) for path in manifest(EMODB)["file"]]
     with scratch() as folder:
@@ -148,4 +161,4 @@ def stability():
 
 
 if __name__ == "__main__":
-    main([pitch, formants, parity, stability])
+    main([pitch, formants, parity, stream, stability])

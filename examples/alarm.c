@@ -66,6 +66,7 @@ int main(int argc, char **argv) {
     check(ort->CreateEnv(ORT_LOGGING_LEVEL_ERROR, "alarm", &env));
     check(ort->CreateSessionOptions(&options));
     check(ort->SetIntraOpNumThreads(options, 1));
+    check(ort->DisableMemPattern(options)); /* Sizes vary from window to window, so a pattern only costs memory. */
     check(ort->CreateSession(env, argv[1], options, &session));
 
     OrtValue *state = first_state(session);

@@ -4,8 +4,8 @@ from ..support.errors import listed
 from .tables import Record
 
 SOURCES = {
-    "Fersini et al., 2009": "E. Fersini, E. Messina, G. Arosio and F. Archetti. Audio-based emotion recognition in "
-    "judicial domain: a multilayer support vector machines approach. MLDM, 2009.",
+    "Archetti et al., 2008": "F. Archetti, G. Arosio, E. Fersini and E. Messina. Audio-based emotion recognition for "
+    "advanced automatic retrieval in judicial domain. ICT4Justice, CEUR Workshop Proceedings 463, 2008.",
     "Suykens and Vandewalle, 1999": "J. A. K. Suykens and J. Vandewalle. Least squares support vector machine "
     "classifiers. Neural Processing Letters 9, 1999.",
     "Pedregosa et al., 2011": "F. Pedregosa et al. Scikit-learn: machine learning in Python. JMLR 12, 2011.",
@@ -22,8 +22,8 @@ SOURCES = {
     "Rubin, 1981": "D. B. Rubin. The Bayesian bootstrap. The Annals of Statistics 9, 1981.",
 }
 _FEATURES = {
-    "classic": "240 statistics of pitch, formants, energy and MFCCs (Fersini et al., 2009)",
-    "extended": "885 prosodic, spectral and voice-quality statistics that extend an earlier set (Fersini et al., 2009)",
+    "classic": "240 statistics of pitch, formants, energy and MFCCs (Archetti et al., 2008)",
+    "extended": "885 prosodic, spectral and voice-quality statistics, extending an earlier set (Archetti et al., 2008)",
     "egemaps": "eGeMAPS (Eyben et al., 2016) from openSMILE (Eyben et al., 2010)",
     "compare": "ComParE (Schuller et al., 2016) from openSMILE (Eyben et al., 2010)",
     "emobase": "the emobase set of openSMILE (Eyben et al., 2010)",
@@ -31,10 +31,10 @@ _FEATURES = {
 }
 _OUR_SVMS = "least-squares SVM (Suykens and Vandewalle, 1999) on landmark vectors"
 _MODELS = {
-    "cascade": f"a cascade (Fersini et al., 2009) in which each decision is a {_OUR_SVMS}",
+    "cascade": f"a cascade (Archetti et al., 2008) in which each decision is a {_OUR_SVMS}",
     "flat": f"one {_OUR_SVMS}",
     "svc": "the SVC of scikit-learn (Pedregosa et al., 2011) with an RBF kernel",
-    "cascade-paper": f"a cascade with hard decisions (Fersini et al., 2009), each a {_OUR_SVMS}",
+    "cascade-paper": f"a cascade with hard decisions (Archetti et al., 2008), each a {_OUR_SVMS}",
     "knn": "nearest neighbours (Pedregosa et al., 2011)",
     "bayes": "naive Bayes (Pedregosa et al., 2011)",
     "forest": "a random forest (Pedregosa et al., 2011)",

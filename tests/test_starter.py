@@ -12,6 +12,8 @@ from streaming import alarm_spans, detected_spans, stream
 from voxcascade.audio import noise, vocal
 from voxcascade.corpora import read_audio
 from voxcascade.edge import Detector, load_model
+from voxcascade.experiments import evaluate
+from voxcascade.export.stream import stream_file
 
 
 def test_it_hears_anger_in_four_languages(data, tmp_path):
@@ -95,3 +97,15 @@ def test_dozing_loses_none_of_its_events(quarrel):
     awake = replace(model, info=replace(model.info, doze_below=0))
     assert model.info.doze_below
     np.testing.assert_allclose(detected_spans(model, sound), detected_spans(awake, sound), atol=1)
+
+
+def test_the_scoring_dozes_over_the_same_windows_as_the_stream(quarrel):
+    """With no smoothing, the stream's score is zero just where it left a window out."""
+    model = load_model("starter")
+    model = replace(model, info=replace(model.info, kinds={}, smoothing=1))
+    rows = pd.DataFrame({"file": str(quarrel), "start": [0, 20], "end": [20, 32], "label": ["neutral", "anger"]})
+    scored = evaluate(model, rows).scores("timeline")["p_violent"]
+    streamed = stream(stream_file(model), read_audio(quarrel), RATE)["score"][2:]
+    np.testing.assert_allclose(scored[:-1], streamed[: len(scored) - 1], atol=1e-4)
+    assert list(scored[:-1] == 0) == list(streamed[: len(scored) - 1] == 0)
+    assert 0.1 < np.mean(scored == 0) < 2 / 3
