@@ -48,8 +48,11 @@ def call(name, thing):
             return parameter.name
         return f"{parameter.name}={'...' if callable(parameter.default) else repr(parameter.default)}"
 
-    own = parameters(thing)
-    return name if own is None else f"{name}({', '.join(map(spelt, own))})"
+    if (own := parameters(thing)) is None:
+        return name
+    by_place = [spelt(each) for each in own if each.kind is each.POSITIONAL_OR_KEYWORD]
+    by_name = [spelt(each) for each in own[len(by_place) :]]
+    return f"{name}({', '.join([*by_place, '*', *by_name] if by_name else by_place)})"
 
 
 def markdown(docstring):
