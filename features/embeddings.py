@@ -3,9 +3,11 @@
 Only safetensors are loaded, and only into transformers' own classes, so no code from a model's folder can run.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +34,8 @@ class Encoder(NamedTuple):
 
 @cache
 def _load(source: str) -> Encoder:
+    if not (source and Path(source).is_dir()) and not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", source):
+        raise VoxError(f"{PREFIX}{source}: names neither a folder nor a hub model, such as openai/whisper-base.")
     transformers, torch = (
         import_extra(module, extra="embeddings", needed_for=f"--features {PREFIX}{source}")
         for module in ("transformers", "torch")
