@@ -56,7 +56,8 @@ def fit_model(
         marks = {"is_copy": train.is_copy, "is_dev": train.is_dev}
         return network.fit(train.values, train.classes, groups=train.units, sample_weight=train.weight, **marks)
     if entry.model == "svc":  # it starts from the settings that were chosen for ours
-        params = {"learn__C": settings.task.svm.C, "learn__gamma": settings.task.svm.gamma, **params}
+        ours = make_svm("flat", settings.task, [], seed=settings.seed, max_landmarks=1)
+        params = {"learn__C": ours.C, "learn__gamma": ours.gamma, **params}
     return Rival(entry.model, params, seed=settings.seed).fit(train.values, train.classes, sample_weight=train.weight)
 
 
