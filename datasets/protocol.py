@@ -95,7 +95,7 @@ def cross_validation(rows: pd.DataFrame, settings: Settings) -> tuple[pd.DataFra
 
 
 def corpus_out(rows: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame, Protocol]:
-    """Each corpus is one fold."""
+    """Each corpus is one fold. Any fold that its manifest gave a row is kept as `own_fold`."""
     if (count := rows["corpus"].nunique()) < 2:
         raise VoxError(f"{rows['corpus'].iloc[0]}: is one corpus, and --across needs two or more.")
     recording = rows["digest"].where(rows["digest"] != "", rows["path"])
@@ -110,7 +110,7 @@ def corpus_out(rows: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame, Pr
         notes = [_SAME_NUMBERS]
     units = [people.find_units(own) + number * len(rows) for number, (_, own) in enumerate(rows.groupby("corpus"))]
     order = np.concatenate([own.index for _, own in rows.groupby("corpus")])
-    rows = rows.assign(fold=rows["corpus"], unit=pd.Series(np.concatenate(units), order))
+    rows = rows.assign(own_fold=rows["fold"], fold=rows["corpus"], unit=pd.Series(np.concatenate(units), order))
     return rows, Protocol(f"one corpus out, {count} folds", marks, notes)
 
 

@@ -24,14 +24,14 @@ from .training import predict
 def cross_corpora(entry: Entry, data: Dataset, left_out: Result, settings: Settings) -> list[dict[str, Any]]:
     """The cells of the matrix. `left_out` is the result with each corpus as a fold; there `trained_on` is None.
 
-    A corpus's own cell is cross-validated by speaker. Each cell scores the classes that its training had.
+    A corpus's own cell is cross-validated as it would be alone. Each cell scores the classes that its training had.
     """
     labelled, cells = data.rows[data.rows["class"] != ""], []
     from_others = left_out.predictions.set_axis(data.rows.index)[[f"p_{name}" for name in data.classes]]
     for corpus, own in data.rows.groupby("corpus", sort=False):
         if len(known := set(own["class"]) - {""}) < 2:
             raise VoxError(f"{corpus}: has one class only, so --across cannot train on it.")
-        alone = replace(data, rows=protocol.cross_validation(own.assign(fold=""), settings)[0])
+        alone = replace(data, rows=protocol.cross_validation(own.assign(fold=own["own_fold"]), settings)[0])
         layers = alone.labels(layers_of(entry.model, data.task))
         work = partial(_answers, entry=entry, alone=alone, layers=layers, data=data, settings=settings)
         jobs = 1 if entry.is_network else settings.reading.jobs

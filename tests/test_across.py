@@ -32,6 +32,7 @@ def corpora(manifest):
     sounds_like = np.where(
         rows["corpus"] == "c", rows["emotion"].replace({"anger": "sadness", "sadness": "anger"}), moods
     )
+    rows["fold"] = np.where(rows["corpus"] == "a", (rows.index // 12).astype(str), "")
     rows[["x1", "x2", "x3"]] = (sounds_like[:, None] == moods[:3]) + rng.normal(0, 0.2, (72, 3))
     return rows
 
@@ -50,6 +51,9 @@ def test_each_cell_is_what_its_own_comparison_gives(corpora, crossed):
         alone = compare(trained, test=tested, models="flat", **OPTIONS).metrics.iloc[0]
         assert cells.loc[cell, ["uar", "auc"]].tolist() == pytest.approx([alone["uar"], alone["auc"]])
     assert len(cells) == 12
+    noisy = corpora.assign(x1=np.random.default_rng(1).normal(size=72), x2=0.0)
+    crossed_cell = compare(noisy, across=True, models="flat", **OPTIONS).across["auc"][0]
+    assert crossed_cell == pytest.approx(compare(noisy[:24], models="flat", **OPTIONS).metrics["auc"][0])
     assert cells["uar"]["c", "c"] > 0.9 > 0.4 > cells["uar"]["a", "c"]
 
 
