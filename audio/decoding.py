@@ -79,7 +79,9 @@ class Recording:
     def blocks_at(self, rates: Sequence[int]) -> Iterator[tuple[NDArray, ...]]:
         """Each block at each of the rates."""
         source = self.native_blocks()
-        copies = itertools.tee(itertools.chain([next(source)], source), len(rates))
+        begun = itertools.chain([next(source)], source)  # the first block tells the rate
+        # `tee` lets go of its blocks only some fifty at a time, which would double the memory of `detect`.
+        copies = itertools.tee(begun, len(rates)) if len(rates) > 1 else (begun,)
         streams = [resample(copy, source_rate=self.rate, rate=rate) for copy, rate in zip(copies, rates, strict=True)]
         yield from itertools.zip_longest(*streams, fillvalue=np.zeros(0, np.float32))
 

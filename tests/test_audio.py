@@ -1,3 +1,6 @@
+import weakref
+from itertools import islice
+
 import av
 import numpy as np
 import pytest
@@ -6,6 +9,7 @@ from conftest import RATE, write
 from hypothesis import given
 from hypothesis import strategies as st
 
+from voxcascade.audio.decoding import BLOCK_VALUES, Recording
 from voxcascade.audio.finding import find_audio
 from voxcascade.audio.windows import Windower, pool
 from voxcascade.configs import VoxError
@@ -120,3 +124,11 @@ def test_windows_follow_the_rule_however_the_audio_arrives(total, length, hop, c
 def test_a_vote_can_differ_from_the_mean():
     p = np.array([[0.6, 0.4], [0.6, 0.4], [0, 1]])
     assert (pool(p, "mean").argmax(), pool(p, "vote").argmax()) == (1, 0)
+
+
+def test_blocks_that_were_heard_are_let_go(tmp_path):
+    path = write(tmp_path / "long.wav", np.ones(12 * BLOCK_VALUES, "i2"))
+    blocks = Recording(path).blocks(RATE)
+    heard = [weakref.ref(block) for block in islice(blocks, 10)]
+    assert sum(block() is not None for block in heard) <= 3
+    blocks.close()
