@@ -11,6 +11,7 @@ from ..support.graph import FLOAT, Tensor, concat, constant, op, vector
 SAMPLE_RATE = 16_000
 HOP = 160
 WINDOW = 400
+_ROWS, _COLUMNS = 25, 16
 BIN_HZ = np.fft.rfftfreq(WINDOW, 1 / SAMPLE_RATE)
 FULL_SCALE = 3 * WINDOW**2 / 16
 """The summed one-sided Hann spectrum of a signal whose mean square is 1."""
@@ -48,27 +49,27 @@ def half_hann(half: int) -> NDArray:
 def power_spectrum(columns: Tensor, *, gain: NDArray) -> Tensor:
     """25 ms Hann spectra centred on every hop, times `gain`: (len(BIN_HZ), frames).
 
-    The DFT is a matrix product, folded twice to a quarter of the work. About the frame's centre,
-    cosines are even and sines odd. About a quarter of the frame, so are every other bin's.
+    The DFT is two small matrix products, as Cooley and Tukey split it. With a frame laid out as 25 rows of 16 samples,
+    the first transforms each column. The second takes each row of that result to every 25th bin.
     """
-    half, quarter = WINDOW // 2, WINDOW // 4
-    ahead = concat([columns[:, 3:-2], columns[: half - HOP + 1, 4:-1]])
-    behind = concat([columns[:1, 3:-2], columns[::-1, 2:-3], columns[: HOP - half - 1 : -1, 1:-4]])
-    offset, bins, amplitude = np.arange(quarter + 1), np.arange(half + 1), np.sqrt(gain / FULL_SCALE)[:, None]
-    taper = half_hann(half)[:, None] * np.where(bins == quarter, 0.5, 1)[:, None]
+    overhang = WINDOW // 2 - HOP
+    frames = concat([columns[-overhang:, 1:-4], columns[:, 2:-3], columns[:, 3:-2], columns[:overhang, 4:-1]])
+    hann = np.hanning(WINDOW + 1)[:-1, None]
+    # The input is real, so the later rows would only mirror these.
+    rows = np.arange(_ROWS // 2 + 1)
+    down = concat([sinusoids(kind, rows, range(_ROWS), period=_ROWS) for kind in ("Cos", "Sin")], axis=1)
+    by_row = (down.reshape(-1, _ROWS) @ (frames * hann).reshape(_ROWS, -1)).reshape(len(rows), 2 * _COLUMNS, -1)
 
-    def squared(kind: str, folded: Tensor, parities: tuple[int, int]) -> dict[int, Tensor]:
-        tapered = folded * taper
-        inner, outer = tapered[: quarter + 1], tapered[: quarter - 1 : -1]
-        tables = [sinusoids(kind, bins[parity::2], offset, period=WINDOW) * amplitude[parity::2] for parity in parities]
-        return {
-            parities[0]: (tables[0] @ (inner + outer)).square(),
-            parities[1]: (tables[1] @ (inner - outer)).square(),
-        }
-
-    real, imaginary = squared("Cos", ahead + behind, (0, 1)), squared("Sin", ahead - behind, (1, 0))
-    even_then_odd = concat([real[0] + imaginary[0], real[1] + imaginary[1]])
-    return even_then_odd.take(np.argsort(np.r_[bins[::2], bins[1::2]]))
+    bins = (rows[:, None] + _ROWS * np.arange(_COLUMNS)).reshape(-1)
+    mirrored = np.minimum(bins, WINDOW - bins)
+    amplitude = np.sqrt(gain[mirrored] / FULL_SCALE)[:, None]
+    cosines, sines = (sinusoids(kind, bins, range(_COLUMNS), period=WINDOW) * amplitude for kind in ("Cos", "Sin"))
+    real, imaginary = (
+        concat(halves, axis=1).reshape(len(rows), _COLUMNS, -1) @ by_row
+        for halves in ([cosines, -sines], [sines, cosines])
+    )
+    _, in_order = np.unique(mirrored, return_index=True)
+    return (real.square() + imaginary.square()).reshape(len(bins), -1).take(in_order)
 
 
 def high_pass(hz: NDArray[np.floating], *, corner_hz: float) -> NDArray[np.floating]:

@@ -106,8 +106,8 @@ class Tracks:
 
 def _quietest_frames(energy: Tensor) -> Tensor:
     """Weights that give twice the mean of the quietest eighth of the frames."""
-    ranked, _ = sort(energy)
-    quiet = (energy <= ranked.take(energy.length(1) / 8, axis=1)).to(FLOAT)
+    lowest, _ = sort(energy, first=energy.length(1) / 8 + 1)
+    quiet = (energy <= lowest[:, -1:]).to(FLOAT)
     return (quiet / (0.5 * quiet.sum(1))).reshape(-1, 1)
 
 

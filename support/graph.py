@@ -166,9 +166,9 @@ def vector(*items: int | Tensor) -> Tensor:
     return concat([item if isinstance(item, Tensor) else [item] for item in items])
 
 
-def sort(rows: Tensor) -> tuple[Tensor, Tensor]:
-    """Each row of a matrix in rising order, and the positions that its values came from."""
-    node = Node("TopK", [rows, rows.length(1)], {"largest": 0}, outputs=2)
+def sort(rows: Tensor, *, first: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    """Each row of a matrix in rising order, or only so many of the `first`, and the positions that its values came from."""
+    node = Node("TopK", [rows, first or rows.length(1)], {"largest": 0}, outputs=2)
     return Tensor(node, 0), Tensor(node, 1)
 
 
