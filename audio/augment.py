@@ -8,6 +8,7 @@ import soxr
 from numpy.typing import NDArray
 from scipy import fft
 
+from ..support.errors import import_extra
 from . import noise
 from .noise import Rng
 from .voices import RATE
@@ -121,8 +122,7 @@ def _laugh(sound: NDArray, rng: Rng, rate: int) -> NDArray:
 
 
 def _vocode(sound: NDArray, rng: Rng, rate: int, drawn: set[str]) -> NDArray:
-    import librosa
-
+    librosa = import_extra("librosa", extra="librosa", needed_for="augmenting with pitch_shift or time_stretch")
     if "pitch_shift" in drawn:
         sound = librosa.effects.pitch_shift(sound, sr=rate, n_steps=rng.uniform(-2, 2), n_fft=512)
     if "time_stretch" in drawn:

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from dataclasses import astuple, dataclass
 from functools import cache
-from importlib.metadata import version
+from types import ModuleType
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..support.cache import fingerprint
+from ..support.errors import import_extra
 
 THESIS_KINDS = ("mel", "cqt", "chroma", "mfcc", "stft")
 SCALES: dict[str, Callable[[NDArray], NDArray]] = {
@@ -38,7 +39,7 @@ class Spectrogram:
 
     @property
     def key(self) -> str:
-        return fingerprint(1, astuple(self), version("librosa"))
+        return fingerprint(1, astuple(self), _library("librosa").__version__)
 
     def __call__(self, window: NDArray) -> NDArray:
         # A short clip is repeated: padding would tell the network how long it is.
@@ -51,17 +52,19 @@ class Spectrogram:
         return _crowd(window, self.name) if self.name in SCALES else _thesis(window, self.name).astype(np.float16)
 
 
+def _library(name: str) -> ModuleType:
+    return import_extra(name, extra="cnn", needed_for="a spectrogram")
+
+
 def normalise_loudness(sound: NDArray, *, rate: int, lufs: float) -> NDArray:
     """Scale to an integrated loudness (ITU-R BS.1770). Sound under the meter's gate stays as it is."""
-    import pyloudnorm
-
+    pyloudnorm = _library("pyloudnorm")
     measured = pyloudnorm.Meter(rate).integrated_loudness(np.resize(sound, max(len(sound), rate // 2)))
     return sound * np.float32(10 ** ((lufs - measured) / 20)) if np.isfinite(measured) else sound
 
 
 def _thesis(window: NDArray, kind: str) -> NDArray:
-    import librosa
-
+    librosa = _library("librosa")
     if kind == "cqt":
         return librosa.amplitude_to_db(abs(librosa.cqt(window, sr=16_000, fmin=55, n_bins=84)))
     power = abs(librosa.stft(window, n_fft=512 if kind == "stft" else 1024, hop_length=512)) ** 2
