@@ -123,11 +123,14 @@ class Recording:
             if form and form.subtype and (self._is_odd_wav(file, form) or form.subtype == "PCM_16"):
                 self.rate = form.rate
                 check_format(self.path, form.rate, form.channels, self.channel)
-                yield from wav.read_frames(file.read, form, block_bytes=BLOCK_VALUES * form.width)
+                # Asking for a whole block costs a short clip more than reading it does.
+                block_bytes = min(BLOCK_VALUES * form.width, os.fstat(file.fileno()).st_size)
+                yield from wav.read_frames(file.read, form, block_bytes=block_bytes)
                 return
         if head[:4] == b"OggS":
             links, plain, damaged = ogg.survey(self.path)
-            self.losses += ["it is damaged or cut off"] * damaged
+            if damaged:
+                self.losses.append("it is damaged or cut off")
         # Of MP3, libsndfile would guess the length, and its decoder print its own complaints.
         if plain and head[:3] != b"ID3" and head[0] != 0xFF and self.path.suffix.lower() != ".mp3":
             with suppress(soundfile.SoundFileError), soundfile.SoundFile(_native(self.path)) as sound:

@@ -28,7 +28,7 @@ def list_files(folder: Path) -> list[Path]:
         visited.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
         found += [Path(parent, name) for name in names if name[0] != "."]
-    return sorted(found)
+    return sorted(found, key=lambda path: path.parts)
 
 
 def _cannot_list(error: OSError) -> None:
@@ -43,14 +43,20 @@ def find_audio(source: Path) -> list[Path]:
         return [source]
     files = list_files(source)
     found = [path for path in files if path.suffix.lower() in SUFFIXES]
+    if found and len(found) == len(files):
+        return found
     known = {stem_key(path) for path in found}
     others = [path for path in files if path.suffix.lower() not in SUFFIXES and not _is_label(path, known)]
     names = listed((path.relative_to(source) for path in others), 5)
     if not found:
         raise VoxError(f"{source}: holds no recordings{f', only {names}' if others else ''}.")
     if others:
-        message = f"{source}: passed over {len(others)} file{'s' * (len(others) > 1)} not named as audio: {names}."
-        fault("passed over", message) if _may_be_sound(others) else notice(message)
+        noun = "file" if len(others) == 1 else "files"
+        message = f"{source}: passed over {len(others)} {noun} not named as audio: {names}."
+        if _may_be_sound(others):
+            fault("passed over", message)
+        else:
+            notice(message)
     return found
 
 

@@ -36,7 +36,8 @@ def mix(blocks: Iterable[NDArray], *, rate: int, channel: int | None) -> Iterato
         if whole := len(held) - len(held) % step:
             (mixed, signs), held = _mix_steps(held[:whole], signs, step, rate), held[whole:]
             yield mixed
-    yield _mix_steps(held, signs, step, rate)[0]
+    if len(held):
+        yield _mix_steps(held, signs, step, rate)[0]
 
 
 def _mix_steps(frames: NDArray, signs: NDArray | None, step: int, rate: int) -> tuple[NDArray, NDArray | None]:

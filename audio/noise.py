@@ -76,16 +76,13 @@ def babble(rng: Rng, size: int) -> NDArray:
 
 def clatter(rng: Rng, size: int) -> NDArray:
     """Everyday sounds that are not speech: one source that whines, yelps, knocks or hisses, once or again and again."""
-    f0_hz, length = (
-        rng.choice([60 * 20 ** rng.random(), rng.uniform(220, 650)]),
-        int(0.015 * 130 ** rng.random() * voices.RATE),
-    )
-    resonances_hz, hiss = np.sort(rng.uniform([300, 700, 1500], [1500, 2500, 3400])), 10 ** rng.uniform(-2, 0.7)
-    corner_hz, decay, glide = (
-        10 ** rng.uniform(2.3, 3.7),
-        rng.choice([0, 1, 5]),
-        rng.normal(0, rng.choice([0.03, 0.25]), 4),
-    )
+    f0_hz = rng.choice([60 * 20 ** rng.random(), rng.uniform(220, 650)])
+    length = int(0.015 * 130 ** rng.random() * voices.RATE)
+    resonances_hz = np.sort(rng.uniform([300, 700, 1500], [1500, 2500, 3400]))
+    hiss = 10 ** rng.uniform(-2, 0.7)
+    corner_hz = 10 ** rng.uniform(2.3, 3.7)
+    decay = rng.choice([0, 1, 5])
+    glide = rng.normal(0, rng.choice([0.03, 0.25]), 4)
     sound, start = np.zeros(size + 4 * length), int(rng.integers(size // 2))
     pause_s = 0.08 * 10 ** rng.random()
     while start < size:

@@ -26,7 +26,8 @@ def survey(path: Path) -> Survey:
             place, sizes = file.tell() - 27, file.read(head[26])
             is_first = bool(head[5] & _FIRST_PAGE)
             # Streams that play together, as picture and sound, have their first pages side by side.
-            links += [place] * (is_first and not was_first)
+            if is_first and not was_first:
+                links.append(place)
             damaged |= _checksum(head[:22] + bytes(4) + head[26:] + sizes + file.read(sum(sizes))) != head[22:26]
             in_order &= int.from_bytes(head[18:22], "little") == number
             number, was_first = number + 1, is_first

@@ -27,12 +27,12 @@ def vowel(f0_hz: NDArray, formants_hz: NDArray, *, corner_hz: float = 150) -> ND
     pulses = np.sin(harmonics * phase) / np.sin(phase) - 1
     size = fft.next_fast_len(len(pulses) + 400, real=True)
     s = 1j * fft.rfftfreq(size, 1 / RATE)
-    response = 1 / (1 + s / corner_hz)
+    delay, gain, denominator = np.exp(-2 * np.pi * s / RATE), 1.0, 1 + s / corner_hz
     for formant_hz in [*formants_hz, *(formants_hz[2] + 1000 * np.arange(1, 5))]:
         pole = np.exp(2 * np.pi * (1j * formant_hz - 25 - 0.015 * formant_hz) / RATE)
-        delay = np.exp(-2 * np.pi * s / RATE)
-        response = response * abs(1 - pole) ** 2 / ((1 - pole * delay) * (1 - pole.conjugate() * delay))
-    sound = fft.irfft(fft.rfft(pulses, size) * response, size)[: len(pulses)]
+        gain *= abs(1 - pole) ** 2
+        denominator *= 1 + delay * (abs(pole) ** 2 * delay - 2 * pole.real)
+    sound = fft.irfft(fft.rfft(pulses, size) * gain / denominator, size)[: len(pulses)]
     return (0.1 * sound / sound.std()).astype(np.float32)
 
 

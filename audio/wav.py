@@ -81,7 +81,7 @@ def read_frames(read: Callable[[int], bytes], form: Format, *, block_bytes: int)
         if whole := usable - usable % form.frame_bytes:
             yield _decode(held[:whole], form)
             held, left = held[whole:], None if left is None else left - whole
-    if left and len(held) >= form.frame_bytes <= left:
+    if left and min(len(held), left) >= form.frame_bytes:
         yield _decode(held[:left], form)
 
 

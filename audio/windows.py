@@ -42,6 +42,12 @@ class Windows(NamedTuple):
         return cls(row, unknown, unknown, values, unknown, unknown)
 
 
+def joined(parts: Sequence[NDArray]) -> NDArray:
+    """End to end. Most clips come as one part, which is not copied."""
+    sounding = [part for part in parts if len(part)]
+    return sounding[0] if len(sounding) == 1 else np.concatenate(parts)
+
+
 class Windower:
     """Fed chunks of any size, gives (first sample, window) every `hop` samples.
 
@@ -58,7 +64,7 @@ class Windower:
         self._total += len(chunk)
         if self._next + self.length > self._total:
             return []
-        held = np.concatenate(self._parts)
+        held = joined(self._parts)
         starts = range(self._next, self._total - self.length + 1, self.hop)
         windows = [(start, held[start - self._first :][: self.length]) for start in starts]
         self._parts, self._first = [held[-self.length :].copy()], self._total - self.length
@@ -69,7 +75,7 @@ class Windower:
         covered = self._next - self.hop + self.length if self._next else 0
         if self._total == covered:
             return []
-        return [(max(self._total - self.length, 0), np.concatenate(self._parts)[-self.length :])]
+        return [(max(self._total - self.length, 0), joined(self._parts)[-self.length :])]
 
     def cut(self, clip: NDArray) -> Iterator[tuple[int, NDArray]]:
         yield from self.feed(clip)

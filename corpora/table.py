@@ -1,6 +1,7 @@
 """Any corpus as the one table: a row per clip or segment."""
 
 from collections.abc import Iterable, Mapping
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -72,7 +73,13 @@ def _named(rows: pd.DataFrame, corpus: str) -> pd.DataFrame:
 
 
 def to_table(rows: list[Row]) -> pd.DataFrame:
-    resolved = {path: str(path.resolve()) for path in {row["path"] for row in rows}}
+    real_folder = cache(Path.resolve)
+
+    def resolve(path: Path) -> Path:
+        """As `path.resolve()`, but each folder's links are followed only once."""
+        return path.resolve() if path.name == ".." or path.is_symlink() else real_folder(path.parent) / path.name
+
+    resolved = {path: str(resolve(path)) for path in {row["path"] for row in rows}}
     table = join_tables([pd.DataFrame([row | {"path": resolved[row["path"]]} for row in rows])])
     for path in table["path"].unique():
         if not path.isprintable() and path != path.encode(errors="replace").decode():

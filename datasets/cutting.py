@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ..audio.augment import Augmenter
 from ..audio.conditions import Condition
 from ..audio.decoding import Recording
-from ..audio.windows import DEFAULT_WINDOW_S, Windower, level_db, treble
+from ..audio.windows import DEFAULT_WINDOW_S, Windower, joined, level_db, treble
 from ..configs.task import Window
 from ..features.sets import FeatureSet
 from ..support.errors import VoxError
@@ -73,7 +73,7 @@ class _Segment:
         # A condition hears a whole clip at once, so that its SNR is the clip's.
         if not last and (cutter.length is None or (cutter.cut.condition and held < cutter.longest)):
             return
-        clip, self.parts = np.concatenate(self.parts), []
+        clip, self.parts = joined(self.parts), []
         if cutter.cut.condition and len(clip):
             clip = cutter.cut.condition(clip, self.rng, rate=cutter.features.rate)
         for window in self.windower.cut(clip) if last else self.windower.feed(clip):
@@ -88,9 +88,8 @@ class _Segment:
         cutter, augment = self.cutter, self.cutter.cut.augmenter
         self.kept, found = True, cutter.found[self.index]
         levels = level_db(window), treble(window) if cutter.cut.whole_recording else np.nan
-        for sound in (
-            augment(window, self.rng, rate=cutter.features.rate, length=cutter.length) if augment else [window]
-        ):
+        sounds = augment(window, self.rng, rate=cutter.features.rate, length=cutter.length) if augment else [window]
+        for sound in sounds:
             found["spans"].append((self.first + offset, self.first + offset + len(window)))
             found["levels"].append(levels)
             found["values"].append(cutter.features(sound))

@@ -76,12 +76,15 @@ def fingerprint(*parts: object) -> str:
 def file_fingerprint(path: Path) -> str:
     """Of a file's bytes. A large file is read again only when the file system says that it changed."""
 
-    def read() -> dict[str, NDArray]:
+    stat = path.stat()
+    if stat.st_size < _WORTH_REMEMBERING_BYTES:
+        return hash_file(path)
+
+    def read() -> Arrays:
         return {"fingerprint": np.frombuffer(bytes.fromhex(hash_file(path)), np.uint8)}
 
-    stat = path.stat()
     stamp = fingerprint(str(path.absolute()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino)
-    return (read() if stat.st_size < _WORTH_REMEMBERING_BYTES else cached(stamp, read))["fingerprint"].tobytes().hex()
+    return cached(stamp, read)["fingerprint"].tobytes().hex()
 
 
 def _most_bytes() -> float:
@@ -139,7 +142,8 @@ def recall(keys: Iterable[str]) -> dict[str, Arrays]:
             is_stale, value = database.execute(query, (now - _STALE_S, key)).fetchone() or (False, None)
             if value and value[:_CHECKSUM_BYTES] == _checksum(key, content := value[_CHECKSUM_BYTES:]):
                 found[key] = load(content)
-                stale += [(now, key)] * bool(is_stale)
+                if is_stale:
+                    stale.append((now, key))
         database.executemany("UPDATE entries SET used = ? WHERE key = ?", stale)
     return found
 

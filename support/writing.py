@@ -47,8 +47,8 @@ def check_replaceable(path: Path, is_ours: Callable[[Path], bool], *, what: str)
 
 def hash_file(path: Path) -> str:
     digest = xxhash.xxh3_128()
-    with path.open("rb") as file:
-        while block := file.read(2**20):
+    with path.open("rb", buffering=0) as file:
+        while block := file.read(2**16):
             digest.update(block)
     return digest.hexdigest()
 

@@ -16,7 +16,7 @@ def read_folders(folder: Path, files: list[Path]) -> list[Row]:
     A second level of folders, as in `violent/anna/`, names the speaker. Above both may stand `train/` and `test/`.
     """
     rows = read_named(folder, files) + [{"path": path} for path in files if not labels_in_name(path.stem)]
-    parents = [row["path"].relative_to(folder).parts[:-1] for row in rows]
+    parents = [row["path"].parts[len(folder.parts) : -1] for row in rows]
     if all(parts and part_named(parts[0]) for parts in parents):
         for row, parts in zip(rows, parents, strict=True):
             row["split"] = parts[0]
@@ -26,4 +26,4 @@ def read_folders(folder: Path, files: list[Path]) -> list[Row]:
         row["folder"] = parts[0] if parts else ""
         if grouped and len(parts) > 1 and "speaker" not in row:
             row["speaker"] = row["group"] = parts[1]
-    return sorted(rows, key=lambda row: row["path"])
+    return sorted(rows, key=lambda row: row["path"].parts)

@@ -1,5 +1,6 @@
 """Long recordings, each with its labels in a file beside it: Audacity's, Praat's, ELAN's, or a table."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -27,11 +28,12 @@ _TWO_TIMES = re.compile(r"\d[.:,]\d+\W+\d+[.:,]\d")
 def _beside(files: Sequence[Path]) -> dict[Path, list[Path]]:
     """Each recording's label files."""
     found: dict[tuple[Path, str], list[Path]] = {}
+    suffixes = tuple(LABEL_SUFFIXES)
     for folder in {path.parent for path in files}:
-        for path in sorted(folder.iterdir()):
-            if path.suffix.lower() in LABEL_SUFFIXES and path.is_file():
+        for name in sorted(entry.name for entry in os.scandir(folder)):
+            if name.lower().endswith(suffixes) and (path := folder / name).is_file():
                 found.setdefault(stem_key(path), []).append(path)
-    return {path: found.get(stem_key(path), []) for path in files}
+    return {path: found.get(stem_key(path), []) if found else [] for path in files}
 
 
 def read_sidecars(folder: Path, files: list[Path], mapping: Mapping[str, str]) -> list[Row]:
@@ -60,8 +62,8 @@ def read_sidecars(folder: Path, files: list[Path], mapping: Mapping[str, str]) -
             f'{listed(empty, 5)}. If nothing happens in one, write the line "0 0 no events" in its file.',
         )
     if rows and bare:
-        for source in (source for path in bare for source in beside[path] if source.suffix.lower() == ".txt"):
-            raise VoxError(f"{source}: holds no labels. Each line needs start, end and label, separated by tabs.")
+        if texts := [source for path in bare for source in beside[path] if source.suffix.lower() == ".txt"]:
+            raise VoxError(f"{texts[0]}: holds no labels. Each line needs start, end and label, separated by tabs.")
         fault(
             "no label file",
             f"{folder}: recordings without a label file are left out: {listed([p.name for p in bare], 5)}.",
