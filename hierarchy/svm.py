@@ -77,21 +77,24 @@ class NormalEquations:
         self.examples, self.branches = examples, int(examples.target.max()) + 1
         size = len(landmarks) + 1
         root_weight = np.sqrt(examples.balanced_weight())[:, None]
+        self.sample = np.sort(np.random.default_rng(0).permutation(len(examples.rows))[:CALIBRATION_ROWS])
+        self.sample_design = np.empty((len(self.sample), size), np.float32)
+        in_sample = np.isin(np.arange(len(examples.rows)), self.sample)
         self.cells: dict[tuple[int, int], tuple[NDArray, NDArray]] = {}
         for context, fold in np.unique(np.column_stack([examples.context, examples.fold]), axis=0):
             gram, moments = np.zeros((size, size)), np.zeros((size, self.branches))
             among = np.flatnonzero((examples.context == context) & (examples.fold == fold))
             for block, features in examples.blocks(among):
-                weighted = design(features) * root_weight[block]
+                values, sampled = design(features), in_sample[block]
+                self.sample_design[np.searchsorted(self.sample, block[sampled])] = values[sampled]
+                weighted = values * root_weight[block]
                 gram += weighted.T @ weighted
                 moments += weighted.T @ (np.eye(self.branches)[examples.target[block]] * root_weight[block])
             self.cells[context, fold] = gram, moments
 
         exact = kernel_matrix(landmarks.astype(float), landmarks, kernel=kernel, metric=metric)
-        self.penalty = np.pad(exact, (0, 1)) + RIDGE * np.eye(size)
-        count = len(examples.rows)
-        self.sample = np.sort(np.random.default_rng(0).permutation(count)[:CALIBRATION_ROWS])
-        self.sample_design = design(examples.features[examples.rows[self.sample]])
+        self.penalty = np.pad(exact, (0, 1))
+        self.penalty[np.diag_indices(size)] += RIDGE
 
     @property
     def nbytes(self) -> int:
