@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 from conftest import RATE, speech, write
@@ -90,3 +92,11 @@ def test_a_real_crowd_raises_no_event(data):
 def test_no_window_of_a_real_crowd_is_violent(data):
     model, windows = load_model("starter"), np.split(read_audio(data / "noise/babble.wav")[: 18 * RATE], 6)
     assert max(model.score_clip(window)["class"][1] for window in windows) < 0.5
+
+
+def test_the_slow_effects_name_the_extra_that_they_need(monkeypatch):
+    monkeypatch.setitem(sys.modules, "librosa", None)
+    with pytest.raises(VoxError, match=r"pip install .*librosa"):
+        Augmenter(("pitch_shift",), copies=50, seed=0)(
+            np.ones(RATE, "f"), np.random.default_rng(0), rate=RATE, length=None
+        )

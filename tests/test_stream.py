@@ -53,6 +53,16 @@ def test_it_follows_any_rules(run, sound, rules):
     assert alarm_spans(stream(stream_file(model), sound, HALF)) == detected_spans(model, sound) != []
 
 
+def test_windows_under_the_tasks_level_raise_nothing(run, sound):
+    model = load_model(run)
+    task = model.info.task | {"window": model.info.task["window"] | {"drop_below_db": -40}}
+    gated = replace(model, info=replace(model.info, task=task))
+    faint = np.r_[sound, sound * np.float32(0.03)]
+    raised = alarm_spans(stream(stream_file(gated), faint, HALF))
+    assert raised == detected_spans(gated, faint)
+    assert 0 < len(raised) < len(detected_spans(model, faint))
+
+
 def test_the_size_of_the_chunks_never_changes_the_answer(alarm, sound):
     even = stream(alarm, sound, HALF).set_index("seconds")
     cuts = np.sort(np.r_[np.random.default_rng(0).integers(len(sound), size=200), 0, 1, 1, np.arange(40) * RATE])
