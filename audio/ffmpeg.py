@@ -139,5 +139,7 @@ class Decoder:
 
 
 def _arrays(converter: Any, frame: Any) -> Iterator[NDArray]:
-    for part in converter.resample(frame) if converter else ():
+    if not converter:
+        return
+    for part in converter.resample(frame):
         yield part.to_ndarray().reshape(part.samples, -1)

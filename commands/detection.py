@@ -93,7 +93,7 @@ class Detection:
         for name, event in self._strongest:
             self._print(name, event)
         if windows and self.form == "csv" and not self.scores:
-            self._writer.header([*COLUMNS, *["kind"] * bool(self.model.info.kinds)])
+            self._writer.header([*COLUMNS, "kind"] if self.model.info.kinds else list(COLUMNS))
         if not self._said_unfamiliar:
             warn_if_unfamiliar(self._unfamiliar, windows)
         if self._timeline and self.report and windows:
@@ -170,13 +170,8 @@ class Detection:
         if self.scores:
             return
         if self.form != "audacity":
-            cells = (
-                name,
-                round(event.start, 3),
-                None if event.ongoing else round(event.end, 3),
-                event.label,
-                round(event.score, 6),
-            )
+            end = None if event.ongoing else round(event.end, 3)
+            cells = (name, round(event.start, 3), end, event.label, round(event.score, 6))
             kind = {"kind": event.kind} if self.model.info.kinds else {}
             self._writer.write(dict(zip(COLUMNS, cells, strict=True)) | kind)
         elif event.ongoing:

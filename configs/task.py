@@ -156,8 +156,8 @@ class Task(Section):
         for index, name in enumerate(names):
             if plain(name) in _NOT_LAYERS or name in names[:index]:
                 raise ValueError(f'layers.{index}.name: "{name}" is taken')
-        for name in self.svm.layers.keys() - {*names, "class"}:
-            raise ValueError(f"svm.layers.{name}: no such layer; there are {listed([*names, 'class'])}")
+        if unknown := self.svm.layers.keys() - {*names, "class"}:
+            raise ValueError(f"svm.layers.{min(unknown)}: no such layer; there are {listed([*names, 'class'])}")
         if self.window.hop_s and self.window.hop_s > (self.window.seconds or 0):
             raise ValueError("window.hop_s: needs window.seconds, and may not exceed it")
         if self.augment.screams and not (self.ordinary and "scream" in owners):

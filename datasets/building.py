@@ -69,7 +69,7 @@ def build(
         rules = replace(rules, notes=[*rules.notes, "The cascade's layers also learnt from the rows of --layers-from."])
 
     classes = _classes(found.rows)
-    facts = (found.skipped, gathered.agreement, planning.noise_digests(augmenter, rows, settings) if augmenter else ())
+    noise_digests = planning.noise_digests(augmenter, rows, settings) if augmenter else ()
     datasets = {}
     for name, features in sets.items():
         tests = _windows_of(name, found)
@@ -83,8 +83,22 @@ def build(
             for what, alone in generate(augmenter, features, len(copies.row), settings).items():
                 generated[what] = Windows.join([alone, generated[what]]) if what in generated else alone
         lent = teacher.lent.get(name) if teacher and not settings.normalise_speakers else None
-        parts = (tests, copies, generated, *facts, lent, teacher.model.info.trained_on if teacher and lent else {})
-        datasets[name] = Dataset(task, features, names[name], rows, classes, rules, *parts)
+        datasets[name] = Dataset(
+            task,
+            features,
+            names[name],
+            rows,
+            classes,
+            rules,
+            tests,
+            copies,
+            generated,
+            skipped=found.skipped,
+            agreement=gathered.agreement,
+            noise_digests=noise_digests,
+            lent=lent,
+            borrowed=teacher.model.info.trained_on if teacher and lent else {},
+        )
     return datasets
 
 
@@ -156,9 +170,8 @@ def _listen(
     note_unused_columns(rows, [*(layer.name for layer in settings.task.layers), *(n for s in given for n in names[s])])
     cuts, augmenter = {}, None
     if not given:
-        seconds = (
-            planning.recording_seconds(rows) if settings.task.ordinary or settings.augment else rows["recording_s"]
-        )
+        needs_lengths = settings.task.ordinary or settings.augment
+        seconds = planning.recording_seconds(rows) if needs_lengths else rows["recording_s"]
         cuts = planning.testing_cuts(rows, seconds, scored, settings)
         if augmenter := planning.make_augmenter(rows, seconds, settings):
             cuts |= planning.training_cuts(rows, seconds, augmenter, settings)

@@ -118,7 +118,8 @@ class Dataset:
         for name in list(labels):
             if len(values := learnt[name].dropna().unique()) < 2:
                 cause = f"every row is {values[0]}" if len(values) else "the corpus has no labels for it"
-                hint = " --layers-from starter can supply it." * (not len(values) and name in ("gender", "excitement"))
+                can_borrow = not len(values) and name in ("gender", "excitement")
+                hint = " --layers-from starter can supply it." if can_borrow else ""
                 notice(f"the {name} layer is left out: {cause}.{hint}")
                 del labels[name]
         return labels
@@ -128,10 +129,8 @@ class Dataset:
         allowed = self.rows.index[(self.rows["fold"] != without) & (self.rows["role"] != roles.TEST)]
         parts = {"": self.tests[CLEAN], "copy": self.copies, **self.generated}
         parts = {what: own.of([GENERATED, *allowed]) for what, own in parts.items()}
-        windows, made = (
-            Windows.join(list(parts.values())),
-            np.repeat(list(parts), [len(own.row) for own in parts.values()]),
-        )
+        windows = Windows.join(list(parts.values()))
+        made = np.repeat(list(parts), [len(own.row) for own in parts.values()])
         source, layers = self._describe(labels, windows.row, made)
         # Generated windows are dealt among some speakers of their own, so that every inner fold gets some.
         made_up_speaker = -1 - np.arange(len(made)) % 40

@@ -72,10 +72,8 @@ def extract(rows: pd.DataFrame, takes: Mapping[Hashable, Take], reading: Reading
     }
     work = partial(hear_batch, recipes=recipes, channel=reading.channel)
     results = chain.from_iterable(run_all(work, _batches(items), jobs=reading.jobs, what="reading recordings"))
-    facts, digests = (
-        rows[["recording_s", "sample_rate"]].to_numpy(copy=True),
-        rows["digest"].to_numpy(object, copy=True),
-    )
+    facts = rows[["recording_s", "sample_rate"]].to_numpy(copy=True)
+    digests = rows["digest"].to_numpy(object, copy=True)
     parts: dict[Hashable, list[tuple[int, Arrays]]] = {name: [] for name in takes}
     skipped: list[str] = []
     labels = rows.index.to_numpy()

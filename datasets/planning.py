@@ -43,7 +43,9 @@ def training_cuts(rows: pd.DataFrame, seconds: pd.Series, augmenter: Augmenter, 
         lookalikes = replace(augmenter, effects=("lookalike", *augmenter.effects), copies=augmenter.copies / 4)
         talk = (rows["part"] == roles.EXAMPLE) & (rows["class"] == task.ordinary)
         cuts[LOOKALIKE] = replace(settings.cut, augmenter=lookalikes), talk
-        for what, each in PER_SCREAM.items() if task.augment.screams and talk.any() else ():
+        if not (task.augment.screams and talk.any()):
+            return cuts
+        for what, each in PER_SCREAM.items():
             copies = AMID_TALK * each * task.augment.screams / _count_windows(rows[talk], seconds[talk], settings.cut)
             interrupter = Interrupter(augmenter.effects, copies, augmenter.seed, augmenter.noise_files, what)
             cuts[what] = replace(settings.cut, augmenter=interrupter), talk

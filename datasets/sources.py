@@ -127,7 +127,8 @@ def own_columns(gathered: Gathered, name: str, wanted: Sequence[str] = ()) -> tu
             f"{source}: has no column {listed(missing, 3)}. Its other columns are: {listed(others) or 'none'}."
         )
     values = np.column_stack([_numbers(rows[column]) for column in names]).astype(np.float32)
-    for place, column in np.argwhere(~np.isfinite(values))[:1]:
+    if len(unreadable := np.argwhere(~np.isfinite(values))):
+        place, column = unreadable[0]
         row = rows.iloc[place]
         raise VoxError(f'{row["origin"]}: "{names[column]}" must be a number, not "{row[names[column]]}".')
     return Windows.timeless(rows.index.to_numpy(), values), names

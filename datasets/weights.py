@@ -21,9 +21,9 @@ LENT_SPEAKERS = 3
 def window_weights(source: pd.DataFrame, task: Task) -> NDArray:
     """`source` gives each window's `class`, `role`, `corpus` and how it was `made`. An original weighs 1 on average."""
     is_clean, is_copy = ((source["made"] == made).to_numpy() for made in ("", "copy"))
-    example, background = (
-        (source["role"] == role).to_numpy() & (is_clean | is_copy) for role in (roles.EXAMPLE, roles.BACKGROUND)
-    )
+    recorded = is_clean | is_copy
+    example = recorded & (source["role"] == roles.EXAMPLE).to_numpy()
+    background = recorded & (source["role"] == roles.BACKGROUND).to_numpy()
     originals = ((example | background) & is_clean).sum()
     weight = np.where(is_copy, min(1, COPIES_WEIGHT * originals / max(is_copy.sum(), 1)), 1.0)
     for own in (example, background):

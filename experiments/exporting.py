@@ -98,7 +98,8 @@ def export(
 
 def _estimate(run: Run | None, info: Metadata) -> dict[str, Any]:
     if run is None:
-        notes = ["This model learnt acted anger, as a stand-in for violence."] * info.trained_on["anger_as_violence"]
+        is_acted = info.trained_on["anger_as_violence"]
+        notes = ["This model learnt acted anger, as a stand-in for violence."] if is_acted else []
         withheld = "a model file holds no scores. Run evaluate on labelled audio."
         return {
             "cross_validated": None,

@@ -40,11 +40,11 @@ def record(
     notes += [reason for result in results for reason in result.reasons]
     notes += [note for note, applies in caveats.items() if applies]
     place = "on the dev rows" if (data.rows["role"] == roles.DEV).any() else "inside every fold"
+    tuning = f"; each model tuned with {settings.trials} trials {place}" if settings.trials else ""
     return {
         "kind": kind,
         "settings": settings.as_dict(),
-        "protocol": protocol.words
-        + f"; each model tuned with {settings.trials} trials {place}" * bool(settings.trials),
+        "protocol": protocol.words + tuning,
         "marks": marks,
         "notes": list(dict.fromkeys(notes)),
         "withheld": protocol.withheld,

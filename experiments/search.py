@@ -139,9 +139,8 @@ class Objective:
             into = params.setdefault("layer_params", {}).setdefault(layer, {}) if layer else params
             into[setting] = trial.suggest_categorical(name, grid)
         if "learn__n_neighbors" in params:
-            params["learn__n_neighbors"] = min(
-                params["learn__n_neighbors"], int(len(self.folds) - np.bincount(self.folds + 1)[1:].max())
-            )
+            largest_fold = int(np.bincount(self.folds[self.folds >= 0]).max())
+            params["learn__n_neighbors"] = min(params["learn__n_neighbors"], len(self.folds) - largest_fold)
         return params
 
     def __call__(self, trial: optuna.Trial) -> float:
@@ -161,9 +160,8 @@ class Objective:
             fold, "split", lambda: (self.train.where(self.folds != fold), self.train.where(self.folds == fold))
         )
         reuse = {"memo": partial(self.memo, fold)} if self.entry.model in SVMS else {}
-        p = predict(fit_model(self.entry, train, self.settings, params, **reuse), test.values, self.classes)[
-            CLASS_LAYER
-        ]
+        model = fit_model(self.entry, train, self.settings, params, **reuse)
+        p = predict(model, test.values, self.classes)[CLASS_LAYER]
         truth = test.classes[:, None] == np.array(self.classes[CLASS_LAYER])
         return (test.weight * ((p - truth) ** 2).sum(axis=1)) @ truth, test.weight @ truth
 

@@ -117,14 +117,14 @@ def _search(
         if not storage:
             _check_resumable(url, name, folder)
         study = open_study(storage=url, study_name=name)
-        for orphan in () if storage else study.get_trials(states=[TrialState.RUNNING]):
-            study.tell(orphan.number, state=TrialState.FAIL)
+        if not storage:  # nobody else can be running a trial, so any that seems to was cut off
+            for orphan in study.get_trials(states=[TrialState.RUNNING]):
+                study.tell(orphan.number, state=TrialState.FAIL)
         for _ in progress(range(finished(study), trials), "trials"):
             if finished(study) < trials:
                 # Processes that share a study must not draw the same trial.
-                run_trial(
-                    study, objective, number=len(study.get_trials(deepcopy=False)) if storage else finished(study)
-                )
+                number = len(study.get_trials(deepcopy=False)) if storage else finished(study)
+                run_trial(study, objective, number=number)
     except (SQLAlchemyError, optuna.exceptions.StorageInternalError, ImportError, RuntimeError) as error:
         cause = str(getattr(error, "orig", None) or error).splitlines()[0]
         raise VoxError(f"{'--storage' if storage else folder / STUDY}: the study cannot be used: {cause}") from error

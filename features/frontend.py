@@ -27,7 +27,8 @@ def _describe(audio: Tensor, options: Options) -> tuple[Tensor, dict[str, str]]:
     tracks = Tracks(audio, absolute_level=options.absolute_level, subtract_noise=options.subtract_noise)
     blocks = classic(tracks)
     groups = {f"{row}_{column}": row for block in blocks for row in block.rows for column in block.columns}
-    for group, more in extended(tracks).items() if options.name == "extended" else ():
+    further = extended(tracks) if options.name == "extended" else {}
+    for group, more in further.items():
         blocks += more
         groups |= {f"{group}_{row}_{column}": group for block in more for row in block.rows for column in block.columns}
     audible = tracks.peak_power > (0.0 if options.silence_db is None else 10 ** (options.silence_db / 10))

@@ -148,7 +148,8 @@ class CascadeClassifier(ClassifierMixin, BaseEstimator):
             is_sure = len(np.unique(group[context != UNKNOWN])) >= SPEAKERS_FOR_CENTRES
             self.tree_.nodes[-1].in_context = bool(is_sure and not above)
         centred = memo("centred", lambda: centre(standard, context, classes, group, weight))
-        plain = Centred(centred.centres[:1], np.arange(len(classes)), 0 * classes, standard)
+        all_alike = np.zeros_like(classes)
+        plain = Centred(centred.centres[:1], np.arange(len(classes)), all_alike, standard)
         self.centres_ = centred.centres
         # Added noise is scattered so widely that, measured by it, nothing would seem new.
         usual = np.flatnonzero(rows.kind[centred.source] == np.bincount(rows.kind, weight).argmax())
@@ -170,7 +171,7 @@ class CascadeClassifier(ClassifierMixin, BaseEstimator):
             )
 
         # A branch such as "excited" is several clusters, so its classes are scored apart and added up.
-        cluster = combined_codes(classes, rows.kind) if self.routing == "soft" else 0 * classes
+        cluster = combined_codes(classes, rows.kind) if self.routing == "soft" else all_alike
         self.machines_ = []
         for index, (node, claim) in enumerate(zip(self.tree_.nodes, claims, strict=True)):
             under, clusters = centred if node.in_context else plain, cluster.max() + 1
@@ -249,10 +250,8 @@ class CascadeClassifier(ClassifierMixin, BaseEstimator):
         def decide(node: Node, machine: Mapping[str, Any], rows: NDArray, context: int) -> NDArray:
             values = kernel_matrix(rows, landmarks, kernel=machine["kernel"], metric=machine["metric"])
             coefficients = machine["coefficients"][context % len(machine["coefficients"])]
-            p = (
-                softmax(values @ coefficients[:-1] + coefficients[-1], axis=1)
-                @ np.eye(len(node.branches))[machine["branch"]]
-            )
+            by_cluster = softmax(values @ coefficients[:-1] + coefficients[-1], axis=1)
+            p = by_cluster @ np.eye(len(node.branches))[machine["branch"]]
             if self.routing == "hard" and node.layer != CLASS_LAYER:
                 p = np.eye(p.shape[1])[p.argmax(axis=1)]
             if node.layer in known:

@@ -27,7 +27,8 @@ class Rival:
         weight = sample_weight
         if self.name == "svc":
             # A row's weight multiplies C, and `gamma` is given per feature, as for our SVMs.
-            weight = sample_weight / np.bincount(codes, sample_weight)[codes] * len(y) / len(self.classes_)
+            share_of_class = sample_weight / np.bincount(codes, sample_weight)[codes]
+            weight = share_of_class * len(y) / len(self.classes_)
             self.pipeline_["learn"].gamma /= X.shape[1]
         self.pipeline_.fit(X, y, **({} if self.name == "knn" else {"learn__sample_weight": weight}))
         self.n_features_in_ = X.shape[1]

@@ -42,9 +42,10 @@ def _matrix(
     figure = Figure((width, height := below + cell * len(rows) + 0.35))
     axes = figure.add_axes((left / width, below / height, cell * len(columns) / width, cell * len(rows) / height))
     axes.pcolormesh(shade, cmap="Blues", vmin=0, vmax=1, edgecolors="white", linewidth=0.5)
-    for (row, column), text in np.ndenumerate(texts) if len(rows) <= MOST_NUMBERED else ():
-        colour = "white" if shade[row, column] > 0.6 else "black"
-        axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", size=9, color=colour)
+    if len(rows) <= MOST_NUMBERED:
+        for (row, column), text in np.ndenumerate(texts):
+            colour = "white" if shade[row, column] > 0.6 else "black"
+            axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", size=9, color=colour)
     axes.set_xticks(np.arange(len(columns)) + 0.5, columns, rotation=90, size=9)
     axes.set_yticks(np.arange(len(rows)) + 0.5, rows, size=9)
     axes.set(ylabel=labels[1], xlabel=labels[2], ylim=(len(rows), 0), frame_on=False)

@@ -34,7 +34,7 @@ def write_report(runs: Sequence[Run], path: Path, *, audio: bool = False) -> Pat
             overview = _overview(runs) if len(runs) > 1 else None
         except (KeyError, TypeError) as error:
             raise VoxError(f"{runs[0].folder}: run.json is damaged; it lacks {error}.") from error
-    prefixed = [(f"run{number}-" * (len(runs) > 1), part) for number, part in enumerate(sections, 1)]
+    prefixed = [(f"run{number}-" if len(runs) > 1 else "", part) for number, part in enumerate(sections, 1)]
     for prefix, part in prefixed + ([("", overview)] if overview else []):
         files |= {f"{prefix}{name}.svg": svg for name, svg in part["figures"].items()}
         files |= {f"{prefix}{name}.pdf": pdf for name, pdf in part["pdfs"].items()}

@@ -83,10 +83,9 @@ def _why(item: Item, threshold: float) -> str:
     # Gender only routes, and is not shown as a fact about a person. A layer that was hardly reached says nothing.
     heard = [f"{value} ({p:.0%})" for layer, (value, p) in item.layers.items() if layer != "gender" and p >= 0.4]
     groups = [f"{GROUP_WORDS[name]} ({name})" if name in GROUP_WORDS else name for name in item.groups]
-    return " ".join(
-        [
-            opening,
-            *[f"The layers heard: {', then '.join(heard)}."] * bool(heard),
-            *[f"What raised the score most: {'; '.join(groups)}."] * bool(groups),
-        ]
-    )
+    sentences = [opening]
+    if heard:
+        sentences.append(f"The layers heard: {', then '.join(heard)}.")
+    if groups:
+        sentences.append(f"What raised the score most: {'; '.join(groups)}.")
+    return " ".join(sentences)

@@ -69,17 +69,16 @@ def model_table(results: Sequence[Record], names: Sequence[str], *, level: str =
     rows = []
     for name, result in zip(names, results, strict=True):
         own, bounds = result[level], result["intervals"] if level == "clips" else {}
-        uar, auc = (
-            with_interval(own["uar"], bounds.get("uar"), percent),
-            with_interval(own["auc"], bounds.get("auc"), decimal),
-        )
+        uar = with_interval(own["uar"], bounds.get("uar"), percent)
+        auc = with_interval(own["auc"], bounds.get("auc"), decimal)
         shares = [percent(own[metric]) for metric in ("accuracy", "precision", "recall", "f1")]
         rows.append([name, uar, auc, *shares, decimal(own["log_loss"]), percent(own["calibration_error"])])
     title = level.capitalize()
     if level == "clips":
         timed = any(result.get("events") for result in results)
         title = "Labelled stretches, each as one clip however long" if timed else title
-        title += ", with 95% intervals" * any(result["intervals"]["uar"] for result in results)
+        if any(result["intervals"]["uar"] for result in results):
+            title += ", with 95% intervals"
     return Table(
         level,
         title,
@@ -171,15 +170,17 @@ def _difference_tables(pairs: Sequence[Record]) -> list[Table]:
             ]
             for pair in own
         ]
-        title += f", with 95% intervals{remark}" * any(pair["uar"]["interval"] for pair in own)
+        if any(pair["uar"]["interval"] for pair in own):
+            title += f", with 95% intervals{remark}"
         return Table(name, title, ["pair", "UAR", "verdict", "ROC AUC"], rows)
 
     # Runs of format 1 have no correction, and all their pairs are main ones.
     main = [pair for pair in pairs if pair.get("corrected_for", 1)]
     others = [pair for pair in pairs if not pair.get("corrected_for", 1)]
     count = main[0].get("corrected_for", 1) if main else 0
+    corrected = f" corrected for {count} comparisons" if count > 1 else ""
     return [
-        table("differences", "Paired differences", main, remark=f" corrected for {count} comparisons" * (count > 1)),
+        table("differences", "Paired differences", main, remark=corrected),
         table("other-differences", "The other pairs", others, remark=" that are not corrected for their number"),
     ]
 
@@ -209,14 +210,7 @@ def _mean(values: Sequence[float | None]) -> float | None:
     return sum(known) / len(known) if known else None
 
 
-def run_tables(record: Record) -> dict[str, Table]:
-    """Every table that the run has rows for, by name."""
-    results = record["results"]
-    noisy = [
-        result | {"conditions": {"clean": result["clips"]} | result["conditions"]}
-        for result in results
-        if result["conditions"]
-    ]
+def _cost_table(results: Sequence[Record]) -> Table:
     costs = [
         [
             name_of(result),
@@ -228,6 +222,11 @@ def run_tables(record: Record) -> dict[str, Table]:
         for result in results
         if (cost := result.get("cost"))
     ]
+    header = ["model", "input", "training a fold", "file", "latency"]
+    return Table("cost", "Cost: one thread, waveform to verdict", header, costs)
+
+
+def _event_tables(results: Sequence[Record]) -> list[Table]:
     events = [
         [f"{name_of(result)}: {label}", *_episode_cells(own), *_alarm_cells(own)]
         for result in results
@@ -239,26 +238,17 @@ def run_tables(record: Record) -> dict[str, Table]:
         if (heard := result.get("background"))
         for label, own in (heard.get("events") or {"any event": {}}).items()
     ]
-    windowed = [result for result in results if result["windows"]["count"] != result["clips"]["count"]]
-    tables = [
-        model_table(results, [name_of(result) for result in results]),
-        model_table(windowed, [name_of(result) for result in windowed], level="windows"),
-        *_difference_tables(record["pairs"]),
-        *_across_tables([result for result in results if "across" in result]),
-        Table(
-            "cost",
-            "Cost: one thread, waveform to verdict",
-            ["model", "input", "training a fold", "file", "latency"],
-            costs,
-        ),
-        _by_key(
-            results, "layers", "Each layer's UAR / AUC; the class layer is told the true branches", "layer", _brief
-        ),
-        _by_key(results, "errors_by_layer", "Errors, by the layer that they came from", "layer", str),
-        _by_key(noisy, "conditions", "Robustness: UAR / AUC", "condition", _brief),
+    at_rates = [
+        [f"{name_of(result)}: {label}", *_rate_cells(own)]
+        for result in results
+        for label, own in result.get("events", {}).items()
+        if "at_rates" in own
+    ]
+    has_intervals = any(" to " in cell for row in events for cell in row[1:])
+    return [
         Table(
             "events",
-            "Events" + ", with 95% intervals" * any(" to " in cell for row in events for cell in row[1:]),
+            "Events, with 95% intervals" if has_intervals else "Events",
             ["model", "episodes", "found, %", "within 4 s", "median delay", *_ALARM_HEADER],
             events,
         ),
@@ -266,14 +256,33 @@ def run_tables(record: Record) -> dict[str, Table]:
             "at-rates",
             "Episodes found, %, and the threshold that it takes, as chosen on this same audio",
             ["false alarms an hour", *(f"{per_hour:g}" for per_hour in RATES)],
-            [
-                [f"{name_of(result)}: {label}", *_rate_cells(own)]
-                for result in results
-                for label, own in result.get("events", {}).items()
-                if "at_rates" in own
-            ],
+            at_rates,
         ),
         Table("background", "Held-out background", ["model", *_ALARM_HEADER, "files flagged, %"], background),
+    ]
+
+
+def run_tables(record: Record) -> dict[str, Table]:
+    """Every table that the run has rows for, by name."""
+    results = record["results"]
+    noisy = [
+        result | {"conditions": {"clean": result["clips"]} | result["conditions"]}
+        for result in results
+        if result["conditions"]
+    ]
+    windowed = [result for result in results if result["windows"]["count"] != result["clips"]["count"]]
+    tables = [
+        model_table(results, [name_of(result) for result in results]),
+        model_table(windowed, [name_of(result) for result in windowed], level="windows"),
+        *_difference_tables(record["pairs"]),
+        *_across_tables([result for result in results if "across" in result]),
+        _cost_table(results),
+        _by_key(
+            results, "layers", "Each layer's UAR / AUC; the class layer is told the true branches", "layer", _brief
+        ),
+        _by_key(results, "errors_by_layer", "Errors, by the layer that they came from", "layer", str),
+        _by_key(noisy, "conditions", "Robustness: UAR / AUC", "condition", _brief),
+        *_event_tables(results),
         _by_key(results, "by_gender", "By gender: UAR / AUC", "gender", _brief),
         _by_key(results, "by_speaker", "By speaker: UAR", "speaker", lambda own: percent(own["uar"])),
     ]

@@ -106,9 +106,9 @@ def summarise(record: Record) -> str:
 
 def summarise_export(done: Record) -> str:
     score, point = done["cross_validated"], done["operating_point"]
+    takes = f"{done['input']} and a state, and gives the alarm" if done["stream"] else done["input"]
     lines = {
-        "file": f"{done['file']}, {size(done['bytes'])}, takes {done['input']}"
-        + " and a state, and gives the alarm" * done["stream"],
+        "file": f"{done['file']}, {size(done['bytes'])}, takes {takes}",
         "latency": f"{done['latency_ms']:.2f} ms from {done['window_s']:g} s of audio to a verdict, one thread",
         "memory": f"{size(done['memory_bytes'])} at peak, Python and onnxruntime included"
         if done["memory_bytes"]

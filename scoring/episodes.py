@@ -146,10 +146,8 @@ def score_events(recordings: Sequence[Timeline], rule: Rule, *, seed: int = 0) -
     tallies, units = [tally(timeline, rule) for timeline in recordings], np.array([each.unit for each in recordings])
     delays_s = [delay for own in tallies for delay in own.delays_s]
     episodes, found = np.array([own.episodes for own in tallies]), np.array([len(own.delays_s) for own in tallies])
-    alarms, hours = (
-        np.array([own.false_alarms for own in tallies]),
-        np.array([own.ordinary_s for own in tallies]) / 3600,
-    )
+    alarms = np.array([own.false_alarms for own in tallies])
+    hours = np.array([own.ordinary_s for own in tallies]) / 3600
     timed = hours.sum() * 3600 > _ROUNDING_S
     return {
         "threshold": rule.threshold,

@@ -80,17 +80,7 @@ def assess(
     in_scored = np.isin(clean.row, scored.index)
     draws = intervals.resample(truth, p, scored["unit"].to_numpy(), seed=seed)
     units, unlearnt = scored.groupby("class")["unit"].nunique(), _unlearnt(rows["class"], rows["fold"])
-    reasons = []
-    if units.min() < MIN_UNITS:
-        reasons.append(
-            f'No intervals or verdicts are given for clips: "{units.idxmin()}" comes from {units.min()} '
-            f"{unit_name(scored)}{'s' if units.min() > 1 else ''}, and it takes {MIN_UNITS}."
-        )
-    if unlearnt:
-        reasons.append(
-            f"No AUC is given, and UAR is a floor: {listed(unlearnt)} is in one fold only, "
-            "so the model that is tested on it never learnt it."
-        )
+    reasons = _cautions(units, unlearnt, unit=unit_name(scored))
 
     def under(test: str, by_window: NDArray) -> NDArray:
         return pool_rows(tests[test].row, by_window, scored.index, how)
@@ -108,9 +98,8 @@ def assess(
         },
         "layers": {},
     }
-    for part in ("clips", "windows", "by_gender", "by_speaker", "conditions") if unlearnt else ():
-        for own in [summary[part]] if part in ("clips", "windows") else summary[part].values():
-            own["auc"] = None
+    if unlearnt:
+        _withhold_auc(summary)
     summary["intervals"] = {
         name: intervals.interval(values, units.min(), summary["clips"][name]) for name, values in draws.items()
     }
@@ -127,9 +116,9 @@ def assess(
             summary["layers"][name] = metrics.brief(codes[known], under(CLEAN, own)[known])
     if scores.told:
         told = {name: under(CLEAN, own) for name, own in scores.told.items()}
-        summary["layers"][CLASS_LAYER] = metrics.brief(truth, list(told.values())[-1]) | (
-            {"auc": None} if unlearnt else {}
-        )
+        summary["layers"][CLASS_LAYER] = metrics.brief(truth, list(told.values())[-1])
+        if unlearnt:
+            summary["layers"][CLASS_LAYER]["auc"] = None
         summary["errors_by_layer"] = _blame(truth, p, told)
     if scores.guided:
         labels = layers.loc[scored.index].assign(**{CLASS_LAYER: scored["class"]})
@@ -162,6 +151,28 @@ def assess(
     return Result(
         summary, predictions, window_table.assign(counted=in_scored[heard]), timeline, draws, units.min(), reasons
     )
+
+
+def _cautions(units: pd.Series, unlearnt: Sequence[str], *, unit: str) -> list[str]:
+    """Why intervals or the AUC are not given. `units` counts the speakers, or other units, of each class."""
+    reasons = []
+    if units.min() < MIN_UNITS:
+        reasons.append(
+            f'No intervals or verdicts are given for clips: "{units.idxmin()}" comes from {units.min()} '
+            f"{unit}{'s' if units.min() > 1 else ''}, and it takes {MIN_UNITS}."
+        )
+    if unlearnt:
+        reasons.append(
+            f"No AUC is given, and UAR is a floor: {listed(unlearnt)} is in one fold only, "
+            "so the model that is tested on it never learnt it."
+        )
+    return reasons
+
+
+def _withhold_auc(summary: Mapping[str, Any]) -> None:
+    parts = [own for name in ("by_gender", "by_speaker", "conditions") for own in summary[name].values()]
+    for own in (summary["clips"], summary["windows"], *parts):
+        own["auc"] = None
 
 
 def _unlearnt(labels: pd.Series, folds: pd.Series) -> list[str]:

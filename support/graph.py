@@ -167,7 +167,7 @@ def vector(*items: int | Tensor) -> Tensor:
 
 
 def sort(rows: Tensor, *, first: Tensor | None = None) -> tuple[Tensor, Tensor]:
-    """Each row of a matrix in rising order, or only so many of the `first`, and the positions that its values came from."""
+    """Each row of a matrix in rising order, or only its `first` few, and the positions that they came from."""
     node = Node("TopK", [rows, first or rows.length(1)], {"largest": 0}, outputs=2)
     return Tensor(node, 0), Tensor(node, 1)
 

@@ -48,4 +48,5 @@ def files_of_page(page: Path) -> list[Path]:
     names = written(folder)
     if names is None:
         names = {path.name for path in folder.glob("*") if ours and _BEFORE_LEDGERS.fullmatch(path.name)}
-    return [page] * ours + [folder / name for name in names]
+    beside = [folder / name for name in names]
+    return [page, *beside] if ours else beside

@@ -54,7 +54,8 @@ def _scene(source: Path, text: str, skipped: Counter[str]) -> list[Row]:
     try:
         metadata = json.loads(text).get("audio_metadata", {})
         entries = metadata.get("scene_activities_noises") or []
-        skipped += Counter(["files without scene_activities_noises"] * (not entries))
+        if not entries:
+            skipped["files without scene_activities_noises"] += 1
         skipped += Counter("entries without an event" for entry in entries if not entry.get("event"))
         named = [(entry, _label(str(entry["event"]))) for entry in entries if entry.get("event")]
         skipped += Counter(f'the unknown event "{entry["event"]}"' for entry, label in named if label is None)
