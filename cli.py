@@ -10,10 +10,16 @@ from pathlib import Path
 from types import ModuleType
 
 
+def _skip_last_collection() -> None:
+    """It takes half a second. But torch's compiler, if it is not collected, prints a page of complaints."""
+    if "torch" not in sys.modules:
+        gc.freeze()
+
+
 def main() -> None:
     # Importing the libraries makes many objects and no garbage; searching them took a tenth of a short run.
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     from voxcascade.commands.app import app
     from voxcascade.commands.notices import Notices
     from voxcascade.support.errors import VoxError

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The exported file on ARM64, against this machine: arm64.sh [stream|parity]. Emulation says nothing of speed.
-# Needs Debian 12 with qemu-user.
+# Needs Debian 12 with qemu-user. The emulated side has that system's own Python, and only onnxruntime and NumPy.
 set -euo pipefail
 root=$(mktemp -d)
 trap 'rm -rf "$root"' EXIT

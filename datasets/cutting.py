@@ -48,7 +48,7 @@ class Cut:
 class _Segment:
     """A segment that the stream has reached."""
 
-    def __init__(self, cutter: "Cutter", index: int) -> None:
+    def __init__(self, cutter: Cutter, index: int) -> None:
         self.cutter, self.index = cutter, index
         self.first, self.stop = cutter.bounds[index]
         self.windower = Windower(cutter.length or cutter.longest + 1, cutter.hop)

@@ -42,7 +42,7 @@ class TrainingSet(NamedTuple):
     corpus: NDArray
     """"" for a window that is of none."""
 
-    def where(self, wanted: NDArray) -> "TrainingSet":
+    def where(self, wanted: NDArray) -> TrainingSet:
         return self if wanted.all() else TrainingSet(*(column[wanted] for column in self))
 
 

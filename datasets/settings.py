@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import pandas as pd
 
@@ -15,8 +15,8 @@ from ..support.errors import VoxError
 from .cutting import Cut
 from .extraction import Reading
 
-Source: TypeAlias = str | os.PathLike | pd.DataFrame
-Sources: TypeAlias = Source | Sequence[Source]
+type Source = str | os.PathLike | pd.DataFrame
+type Sources = Source | Sequence[Source]
 
 
 def one_or_more(given: Any) -> list[Any]:

@@ -50,10 +50,7 @@ def write_csv(frame: pd.DataFrame, path: Path, *, float_format: str = "%.9g") ->
     """Text that a spreadsheet would take for a formula is guarded."""
     text = frame.columns[[not pd.api.types.is_numeric_dtype(dtype) for dtype in frame.dtypes]]
     guarded = frame.assign(**{name: frame[name].map(as_text, na_action="ignore") for name in text})
-    # Python 3.11 quotes a carriage return only if lines end with one, and a spreadsheet starts a new row there.
-    cells = (cell for name in text for cell in (name, *guarded[name].dropna().unique()))
-    ending = "\r\n" if any("\r" in cell for cell in cells) else None
-    guarded.rename(columns=as_text).to_csv(path, index=False, float_format=float_format, lineterminator=ending)
+    guarded.rename(columns=as_text).to_csv(path, index=False, float_format=float_format)
 
 
 def write_table(table: FeatureTable, path: Path) -> None:
@@ -88,7 +85,7 @@ def table_settings(path: Path) -> dict[str, Any]:
         is_csv = path.suffix.lower() == ".csv"
         column = pd.read_csv(path, usecols=[_MARK], nrows=1) if is_csv else pd.read_parquet(path, columns=[_MARK])
         return dict(json.loads(column[_MARK].iloc[0]))
-    except (ValueError, IndexError, OSError, TypeError):
+    except ValueError, IndexError, OSError, TypeError:
         return {}
 
 

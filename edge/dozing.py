@@ -20,7 +20,7 @@ class Doze(NamedTuple):
     def skips(self, treble: Value) -> Value:
         return (self.left > 0.0) & (treble <= self.treble * 10 ** (WAKING_DB / 10))
 
-    def after(self, p_event: Value, treble: Value, *, below: float, length: float, hop: float) -> "Doze":
+    def after(self, p_event: Value, treble: Value, *, below: float, length: float, hop: float) -> Doze:
         """The state after a window. `p_event` is its probability of any event, and is ignored if it was left out."""
         covered = float(max(int(length / hop + 1e-6) - 1, 0))
         return Doze(where(self.skips(treble), self.left - 1.0, where(p_event < below, covered, 0.0)), treble)

@@ -49,7 +49,7 @@ class Spell(NamedTuple):
     def is_fault(self) -> Value:
         return self.bad_s >= float(LASTING_S)
 
-    def after(self, bad: Value, *, needs_calm_s: float) -> "Spell":
+    def after(self, bad: Value, *, needs_calm_s: float) -> Spell:
         calm_s = where(bad, 0.0, smaller(self.calm_s + BLOCK_S, needs_calm_s))
         bad_s = smaller(self.bad_s + where(bad, BLOCK_S, 0.0), float(LASTING_S))
         return Spell(where(calm_s >= needs_calm_s, 0.0, bad_s), calm_s)
@@ -61,7 +61,7 @@ class Microphone(NamedTuple):
     dead: Spell = Spell()
     clipping: Spell = Spell()
 
-    def after(self, block: Value, samples: int) -> "Microphone":
+    def after(self, block: Value, samples: int) -> Microphone:
         """`block` holds the next `BLOCK_S` of audio, which is that many `samples`."""
         # The spread, not the level: a converter that is stuck gives a constant.
         centred = block - block.mean(0)

@@ -108,7 +108,7 @@ class Interruptible:
             try:
                 self._waiting = True
                 block = next(source)
-            except (StopIteration, KeyboardInterrupt):
+            except StopIteration, KeyboardInterrupt:
                 return
             finally:
                 self._waiting = False

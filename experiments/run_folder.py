@@ -39,7 +39,7 @@ def kind_of(folder: Path) -> str | None:
     try:
         record = json.loads((folder / "run.json").read_bytes())
         return record["kind"] if {"format", "versions", "protocol", "results"} <= record.keys() else None
-    except (OSError, ValueError, KeyError, AttributeError):
+    except OSError, ValueError, KeyError, AttributeError:
         return None
 
 

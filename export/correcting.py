@@ -65,7 +65,7 @@ class Lessons:
     classes: NDArray
 
     @classmethod
-    def of(cls, opened: Opened, values: NDArray, classes: NDArray, labels: NDArray) -> "Lessons":
+    def of(cls, opened: Opened, values: NDArray, classes: NDArray, labels: NDArray) -> Lessons:
         """`labels` are the user's own words. One that names a kind, such as "scream", leaves only that open."""
         parts, words = parts_of(opened.model.info), np.array([key(label) for label in labels])
         of_class = np.column_stack([classes == part.label for part in parts])

@@ -50,8 +50,7 @@ def build(estimator: Any, features: FeatureSet, info: Metadata) -> Model:
     if info.input == "spectrogram":
         classifier = estimator.to_onnx()
     else:
-        from skl2onnx import convert_sklearn
-        from skl2onnx.common.data_types import FloatTensorType
+        from ..support.converting import FloatTensorType, convert_sklearn
 
         inputs = [("features", FloatTensorType([None, estimator.n_features_in_]))]
         estimator = getattr(estimator, "pipeline_", estimator)

@@ -5,12 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from skl2onnx import update_registered_converter
-from skl2onnx.common.data_types import FloatTensorType
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
 from ..audio.decoding import as_waveform
+from ..support.converting import FloatTensorType, update_registered_converter
 from ..support.errors import VoxError
 from ..support.graph import FLOAT, add_to_container, placeholder
 from ..support.limits import MAX_CLIP_S

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 import onnx
 from numpy.typing import NDArray
-from skl2onnx import get_model_alias, update_registered_converter
-from skl2onnx.common.data_types import FloatTensorType, guess_data_type
 
+from ..support.converting import FloatTensorType, get_model_alias, guess_data_type, update_registered_converter
 from ..support.graph import DOUBLE, FLOAT, Tensor, add_to_container, concat, constant, op, placeholder, split
 from .cascade import Z_LIMIT, CascadeClassifier
 from .landmarks import STEP

@@ -18,7 +18,7 @@ def _url(kind: str, content: io.BytesIO) -> str:
 
 def playable(sound: NDArray, rate: int) -> str:
     """Brought up to a level that a laptop can play, since cabin audio is quiet."""
-    encoded, loud = io.BytesIO(), sound * (0.8 / max(abs(sound).max(initial=0), 0.02))
+    encoded, loud = io.BytesIO(), sound * (0.8 / abs(sound).max(initial=0.02))
     soundfile.write(encoded, loud, rate, format="MP3", bitrate_mode="CONSTANT", compression_level=0.83)
     return _url("audio/mpeg", encoded)
 

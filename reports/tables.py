@@ -24,7 +24,7 @@ class Table(NamedTuple):
     def plain(self) -> str:
         lines = [[printable(cell) for cell in row] for row in (self.header, *self.rows)]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        aligned = [[row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in lines]
+        aligned = [[row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:], strict=True)] for row in lines]
         return "\n".join([self.title, *("  " + "  ".join(row).rstrip() for row in aligned)])
 
     def markdown(self, caveats: Sequence[str]) -> str:

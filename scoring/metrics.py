@@ -46,7 +46,8 @@ def reliability(truth: NDArray, p: NDArray) -> list[tuple[float, float, float]]:
 def measure(truth: NDArray, p: NDArray, classes: Sequence[str]) -> dict[str, Any]:
     """Precision, recall and F1 are given per class, and averaged over the classes that occur."""
     counts, columns = confusion(truth, p), np.arange(p.shape[1])
-    *scores, true = precision_recall_fscore_support(truth, p.argmax(axis=1), labels=columns, zero_division=0)
+    predicted = p.argmax(axis=1)
+    *scores, true = precision_recall_fscore_support(truth, predicted, labels=columns, average=None, zero_division=0)
     per_class = dict(zip(("precision", "recall", "f1"), scores, strict=True))
     return {
         "count": len(truth),

@@ -4,8 +4,6 @@ Each operator here is exactly one ONNX node. The front end is a few hundred smal
 300 frames, so stray nodes cost as much as arithmetic, and it is rebuilt in milliseconds.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -20,7 +18,7 @@ FLOAT, INT, BOOL = onnx.TensorProto.FLOAT, onnx.TensorProto.INT64, onnx.TensorPr
 DOUBLE = onnx.TensorProto.DOUBLE
 _FAR = 2**62
 
-Port = tuple["Tensor", int, Sequence[int | str | None]]
+type Port = tuple[Tensor, int, Sequence[int | str | None]]
 """A graph's input or output: the tensor, its element type and its shape."""
 
 

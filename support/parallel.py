@@ -9,16 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from .errors import VoxError, import_extra, notice
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 _CLIENT: ContextVar[Any] = ContextVar("client", default=None)
 
 
-def progress(items: Iterable[Item], what: str, *, total: int | None = None) -> Iterable[Item]:
+def progress[Item](items: Iterable[Item], what: str, *, total: int | None = None) -> Iterable[Item]:
     if not sys.stderr.isatty():
         return items
     from tqdm import tqdm
@@ -26,7 +24,9 @@ def progress(items: Iterable[Item], what: str, *, total: int | None = None) -> I
     return tqdm(items, what, total, leave=False, delay=1, unit="")
 
 
-def run_all(function: Callable[[Item], Result], items: Sequence[Item], *, jobs: int, what: str) -> Iterator[Result]:
+def run_all[Item, Result](
+    function: Callable[[Item], Result], items: Sequence[Item], *, jobs: int, what: str
+) -> Iterator[Result]:
     """Results in order. `jobs` of -1 uses every core.
 
     Threads suffice, since decoding, onnxruntime and BLAS all release the interpreter's lock. Each
@@ -41,7 +41,9 @@ def run_all(function: Callable[[Item], Result], items: Sequence[Item], *, jobs: 
         yield from progress(mapper(function, items), what, total=len(items))
 
 
-def _on_cluster(client: Any, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def _on_cluster[Item, Result](
+    client: Any, function: Callable[[Item], Result], items: Sequence[Item]
+) -> Iterator[Result]:
     size = min(len(items) // 64 + 1, 32)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
@@ -53,20 +55,15 @@ def _on_cluster(client: Any, function: Callable[[Item], Result], items: Sequence
         yield from pending.popleft().result()
 
 
-def _itself(value: Item) -> Item:
+def _itself[Item](value: Item) -> Item:
     return value
 
 
-def _run_batch(items: Sequence[Item], function: Callable[[Item], Result]) -> list[Result]:
+def _run_batch[Item, Result](items: Sequence[Item], function: Callable[[Item], Result]) -> list[Result]:
     from threadpoolctl import threadpool_limits
 
     with threadpool_limits(1, "blas"):
         return [function(item) for item in items]
-
-
-def _cores() -> int:
-    """Those that this process may use, which in a container are fewer than the machine has."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @contextmanager
@@ -75,7 +72,7 @@ def threads(jobs: int) -> Iterator[Callable[..., Iterable[Any]]]:
     if jobs == 1:
         yield map
         return
-    pool = ThreadPoolExecutor(jobs if jobs > 0 else _cores())
+    pool = ThreadPoolExecutor(jobs if jobs > 0 else os.process_cpu_count())
     try:
         yield pool.map
     finally:

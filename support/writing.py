@@ -64,7 +64,7 @@ def written(folder: Path) -> set[str] | None:
     """The names of the files that are still as we wrote them. None for a folder without a ledger."""
     try:
         hashes = dict(json.loads((folder / LEDGER).read_bytes()))
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         return None
     files = (path for path in folder.iterdir() if path.name in hashes and path.is_file())
     return {path.name for path in files if hash_file(path) == hashes[path.name]}
