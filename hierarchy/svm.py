@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import cho_solve
 from scipy.linalg.blas import daxpy
 
 from .calibration import fit_temperature
@@ -142,5 +142,6 @@ def _held_out_scores(design: NDArray, gram: NDArray, moments: NDArray, *, full_m
 
 
 def _solve(gram: NDArray, moments: NDArray) -> NDArray:
-    # The transpose of a symmetric matrix is itself in LAPACK's order, which saves a copy.
-    return cho_solve(cho_factor(gram.T, lower=True, overwrite_a=True, check_finite=False), moments, check_finite=False)
+    # SciPy's own factoring holds the interpreter's lock, so folds would wait for each other.
+    # Transposes are in LAPACK's order, which saves copies. The factor's is the upper triangle.
+    return cho_solve((np.linalg.cholesky(gram.T).T, False), moments, check_finite=False)
