@@ -1,5 +1,6 @@
 """Altered copies of training windows, as a moving car and its microphone would deliver them."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,7 +33,7 @@ class Augmenter:
     @property
     def key(self) -> list[object]:
         """Raise the first number whenever the sound of a copy changes."""
-        return [3, self.effects, self.copies, self.seed, [content for _, content in self.noise_files]]
+        return [4, self.effects, self.copies, self.seed, [content for _, content in self.noise_files]]
 
     def __call__(self, window: NDArray, rng: Rng, *, rate: int, length: int | None) -> list[NDArray]:
         return [self.copy(window, rng, rate, length) for _ in range(int(self.copies + rng.random()))]
@@ -142,6 +143,11 @@ def _shift(sound: NDArray, rng: Rng, length: int | None) -> NDArray:
     return np.pad(sound, (before, room - before))
 
 
+def _fft_size(least: int) -> int:
+    """A multiple of 1,024, which is nearly twice as fast as the next length that SciPy calls fast."""
+    return 1024 * fft.next_fast_len(math.ceil(least / 1024), real=True)
+
+
 def reverberate(
     sound: NDArray,
     rng: Rng,
@@ -155,7 +161,7 @@ def reverberate(
     response = rng.standard_normal(taps, np.float32) * np.logspace(0, -3, taps, dtype=np.float32)
     response *= 10 ** (rng.uniform(*tail_db) / 20) / np.linalg.norm(response)
     response[0] = 1
-    size = fft.next_fast_len(len(sound) + taps, real=True)
+    size = _fft_size(len(sound) + taps)
     return fft.irfft(fft.rfft(sound, size) * fft.rfft(response, size), size)[: len(sound)]
 
 
@@ -170,7 +176,7 @@ def _automatic_gain(sound: NDArray, rng: Rng, rate: int) -> NDArray:
 
 def _microphone(sound: NDArray, rng: Rng, rate: int) -> NDArray:
     """An uneven response, often with the bass or the treble cut off."""
-    size = fft.next_fast_len(len(sound), real=True)
+    size = _fft_size(len(sound))
     hz = fft.rfftfreq(size, 1 / rate)
     gain = noise.bumps(rng, hz, depth_db=3)
     if rng.random() < 0.5:

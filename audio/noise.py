@@ -20,8 +20,8 @@ Rng = np.random.Generator
 def coloured(rng: Rng, size: int, gain: Callable[[NDArray], NDArray]) -> NDArray:
     """Gaussian noise of unit power, shaped by an amplitude response and by random gentle bumps."""
     hz = np.maximum(fft.rfftfreq(size, 1 / voices.RATE), 1)
-    spectrum = rng.normal(size=(len(hz), 2)) @ [1, 1j] * gain(hz) * bumps(rng, hz, depth_db=4)
-    noise = fft.irfft(spectrum, size)
+    white = rng.normal(size=2 * len(hz)).view(complex)
+    noise = fft.irfft(white * (gain(hz) * bumps(rng, hz, depth_db=4)), size)
     return noise / noise.std()
 
 
@@ -92,9 +92,8 @@ def clatter(rng: Rng, size: int) -> NDArray:
             contour * np.exp(0.02 * drift(rng, len(time), per_second=40)), resonances_hz, corner_hz=corner_hz
         )
         rasp = coloured(rng, len(time), lambda hz: 1 / (1 + abs(hz - resonances_hz[1]) / corner_hz))
-        sound[start : start + len(time)] = (
-            (10 * tone + hiss * rasp) * np.hanning(len(time)) ** 0.3 * np.exp(-decay * time)
-        )
+        arch = abs(np.sin(np.pi * time, dtype=np.float32)) ** 0.6
+        sound[start : start + len(time)] = (10 * tone + hiss * rasp) * arch * np.exp(-decay * time, dtype=np.float32)
         start += len(time) + int(pause_s * rng.gamma(3, 1 / 3) * voices.RATE)
     return (sound[:size] / (10 * sound.std())).astype(np.float32)
 

@@ -24,12 +24,13 @@ def vowel(f0_hz: NDArray, formants_hz: NDArray, *, corner_hz: float = 150) -> ND
     """Pulses that follow `f0_hz`, one value a sample, through a tract with those formants."""
     phase = np.pi * np.cumsum(f0_hz) / RATE + 1e-9
     harmonics = 2 * np.floor(0.47 * RATE / f0_hz.max()) + 1
-    pulses = np.sin(harmonics * phase) / np.sin(phase) - 1
+    pulses = (np.sin(harmonics * phase) / np.sin(phase) - 1).astype(np.float32)
     size = fft.next_fast_len(len(pulses) + 400, real=True)
-    s = 1j * fft.rfftfreq(size, 1 / RATE)
-    delay, gain, denominator = np.exp(-2 * np.pi * s / RATE), 1.0, 1 + s / corner_hz
+    hz = fft.rfftfreq(size, 1 / RATE).astype(np.float32)
+    turn = 2 * np.pi * hz / RATE
+    delay, gain, denominator = np.cos(turn) - 1j * np.sin(turn), 1.0, 1 + 1j * hz / float(corner_hz)
     for formant_hz in [*formants_hz, *(formants_hz[2] + 1000 * np.arange(1, 5))]:
-        pole = np.exp(2 * np.pi * (1j * formant_hz - 25 - 0.015 * formant_hz) / RATE)
+        pole = complex(np.exp(2 * np.pi * (1j * formant_hz - 25 - 0.015 * formant_hz) / RATE))
         gain *= abs(1 - pole) ** 2
         denominator *= 1 + delay * (abs(pole) ** 2 * delay - 2 * pole.real)
     sound = fft.irfft(fft.rfft(pulses, size) * gain / denominator, size)[: len(pulses)]

@@ -24,7 +24,10 @@ def choose_landmarks(features: NDArray, weight: NDArray, *, most: int | None, rn
 
 
 def squared_distances(rows: NDArray, others: NDArray) -> NDArray:
-    return (rows**2).sum(axis=1, keepdims=True) - 2 * rows @ others.T + (others**2).sum(axis=1)
+    distances = rows @ (-2 * others).T
+    distances += (rows**2).sum(axis=1, keepdims=True)
+    distances += (others**2).sum(axis=1)
+    return distances
 
 
 def usual_distance(features: NDArray, groups: NDArray) -> float:
