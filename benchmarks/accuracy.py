@@ -1,6 +1,6 @@
 """Scores on unseen speakers, beside openSMILE's sets on the same folds.
 
-python benchmarks/accuracy.py [emotion violence peers protocols defaults few_speakers]
+python benchmarks/accuracy.py [emotion violence copies peers protocols defaults few_speakers]
 """
 
 import logging
@@ -10,7 +10,7 @@ import pandas as pd
 from common import BABBLE, CAR, DATA, EMODB, RAVDESS, main, manifest, run_json, show_comparison
 
 from voxcascade.configs import load_task
-from voxcascade.experiments import compare, fit
+from voxcascade.experiments import compare, evaluate, fit
 
 CORPORA = {"Emo-DB": EMODB, "RAVDESS": RAVDESS}
 SIX = [DATA / name for name in ("emodb", "ravdess", "bangla", "ased", "nemo", "aesdd")]
@@ -29,6 +29,21 @@ def emotion():
 
 def violence():
     on_both("--features", "classic,extended", "--models", "cascade,flat", "--conditions", IN_A_CAR)
+
+
+def copies():
+    """What more altered copies gain on strangers: trained on Emo-DB, tested on 350 clips each of three other corpora."""
+    others = [manifest(DATA / name / "manifest.csv").assign(corpus=name) for name in ("ravdess", "aesdd", "ased")]
+    strangers = pd.concat(rows.sample(350, random_state=0) for rows in others)[["file", "speaker", "emotion", "corpus"]]
+    preset = load_task("violence")
+    for count in (5, 10):
+        task, scores = preset.model_copy(update={"augment": preset.augment.model_copy(update={"copies": count})}), []
+        for seed in range(3):
+            run = fit(EMODB, task=task, seed=seed)
+            (result,) = evaluate(run.folder, strangers, conditions=f"{CAR}:-5").record["results"]
+            scores.append([own["auc"] for own in (result["clips"], *result["conditions"].values())])
+        clean, noisy = np.mean(scores, axis=0)
+        print(f"  {count} copies: mean AUC of three seeds {clean:.3f}; in car noise at -5 dB {noisy:.3f}", flush=True)
 
 
 def peers():
@@ -83,4 +98,4 @@ def few_speakers():
 
 if __name__ == "__main__":
     logging.getLogger("voxcascade").setLevel(logging.ERROR)
-    main([emotion, violence, peers, protocols, defaults, few_speakers])
+    main([emotion, violence, copies, peers, protocols, defaults, few_speakers])
