@@ -93,7 +93,7 @@ def folder():
     with scratch() as place:
         short_clips(place / "clips", 1000)
         commands = [(whole_process, [[*CLI, verb, "starter", place / "clips"]]) for verb in ("detect", "predict")]
-        detecting, predicting = race(*commands, repeats=1)
+        detecting, predicting = race(*commands)
     print(f"  detect {detecting:.1f} s, predict {predicting:.1f} s: {detecting / predicting:.2f} times")
 
 
